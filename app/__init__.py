@@ -1,0 +1,1 @@
+"""What people and programs talk to: the command line, one-shot mode and line mode."""

@@ -1,0 +1,167 @@
+"""Commands and flags. Nothing heavy is imported until one of them runs."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from ..core import VERSION
+from ..core.choices import Mode, OnAsk
+from ..core.errors import PitonError, UsageError
+from .options import Options
+
+_STYLE: dict[str, Any] = {
+    "add_completion": False,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+    "context_settings": {"help_option_names": ["-h", "--help"], "max_content_width": 100},
+}
+runner = typer.Typer(**_STYLE)
+commands = typer.Typer(**_STYLE)
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Cwd = Annotated[Path | None, Option(metavar="DIR", help="Start in this folder.")]
+
+
+def dispatch(arguments: list[str]) -> int:
+    """A first word that names a command selects it; anything else is a task."""
+    if _has_bare_resume(arguments):
+        arguments = ["sessions", *(["--json"] if "--json" in arguments else [])]
+    app = commands if arguments[:1] and arguments[0] in _command_help() else runner
+    try:
+        return app(arguments, prog_name="piton", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        failure: PitonError = UsageError(f"{error.format_message().rstrip('.')}. See piton --help.")
+    except PitonError as error:
+        failure = error
+    from .outcome import report_failure
+
+    return report_failure(failure, as_json=bool({"--json", "--events"} & set(arguments)))
+
+
+def _has_bare_resume(arguments: list[str]) -> bool:
+    following = [*arguments[1:], "-"]
+    return any(
+        a == "--resume" and b.startswith("-") for a, b in zip(arguments, following, strict=False)
+    )
+
+
+def _command_help() -> dict[str, str]:
+    functions = [command.callback for command in commands.registered_commands if command.callback]
+    return {function.__name__: (function.__doc__ or "").split("\n")[0] for function in functions}
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"piton {VERSION}")
+        raise typer.Exit
+
+
+@commands.callback()
+def _group() -> None:
+    """Piton's commands."""
+
+
+@commands.command()
+def sessions(
+    everywhere: Annotated[bool, Option("--all", help="Those of every workspace.")] = False,
+    cwd: Cwd = None,
+    as_json: AsJson = False,
+) -> None:
+    """List this workspace's sessions, newest first."""
+    from .sessions import list_sessions
+
+    list_sessions(cwd, everywhere=everywhere, as_json=as_json)
+
+
+@runner.command(
+    epilog="\b\nCommands:\n" + "\n".join(f"  {n:<10}{text}" for n, text in _command_help().items())
+)
+def run(
+    task: Annotated[list[str] | None, typer.Argument(metavar="[TASK]", help="What to do.")] = None,
+    one_shot: Annotated[
+        bool,
+        Option("-p", "--print", "--no-interactive", help="One turn, then exit. Never prompts."),
+    ] = False,
+    as_json: Annotated[bool, Option("--json", help="Like -p; print one JSON object.")] = False,
+    events: Annotated[bool, Option("--events", help="Like -p; print a JSON event a line.")] = False,
+    continues: Annotated[
+        bool, Option("-c", "--continue", help="Open this workspace's latest session.")
+    ] = False,
+    resume: Annotated[
+        str | None, Option(metavar="ID", help="Open a session by id, prefix or name.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="PROVIDER:MODEL", help="Such as ollama:qwen3-coder.")
+    ] = None,
+    cwd: Cwd = None,
+    mode: Annotated[Mode | None, Option(help="What runs without asking.")] = None,
+    yes: Annotated[bool, Option("-y", "--yes", help="Mode yolo.")] = False,
+    on_ask: Annotated[OnAsk, Option(help="With -p, when a call needs approval.")] = "park",
+    max_steps: Annotated[
+        int | None, Option(metavar="N", min=1, help="Model calls in a turn; 200 unless set.")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, Option(metavar="N", min=1, help="Output tokens in one reply.")
+    ] = None,
+    context_window: Annotated[
+        int | None, Option(metavar="N", help="The model's window, in tokens.")
+    ] = None,
+    no_stdin: Annotated[bool, Option("--no-stdin", help="Do not attach piped input.")] = False,
+    no_tui: Annotated[bool, Option("--no-tui", help="Line mode.")] = False,
+    plain: Annotated[
+        bool, Option("--plain", "--no-color", help="Line mode with no colour or redrawing.")
+    ] = False,
+    show_status: Annotated[
+        bool, Option("--show-status", help="Name each node as it runs.")
+    ] = False,
+    show_reasoning_summary: Annotated[
+        bool, Option("--show-reasoning-summary", help="After a turn, a line for each step.")
+    ] = False,
+    show_trace: Annotated[bool, Option("--show-trace", help="Both of the above.")] = False,
+    debug_llm: Annotated[
+        bool, Option("--debug-llm", help="Print requests and responses to stderr.")
+    ] = False,
+    debug_llm_file: Annotated[
+        Path | None, Option(metavar="PATH", help="Append them to this file instead.")
+    ] = None,
+    _version: Annotated[
+        bool,
+        Option(
+            "-v", "--version", is_eager=True, callback=_print_version, help="Print the version."
+        ),
+    ] = False,
+) -> int:
+    """A coding agent whose every move is a checkpoint."""
+    if yes and mode not in (None, "yolo"):
+        raise UsageError(f"--yes means mode yolo, and --mode says {mode}. Give only one.")
+    if continues and resume is not None:
+        raise UsageError("Give either -c or --resume, not both.")
+    options = Options(
+        task=" ".join(task) if task else None,
+        headless=one_shot or as_json or events or not (os.isatty(0) and sys.stdout.isatty()),
+        output="events" if events else "json" if as_json else "text",
+        continues=continues or resume is not None,
+        resume=resume,
+        cwd=cwd,
+        reads_stdin=not no_stdin,
+        on_ask=on_ask,
+        plain=plain or "NO_COLOR" in os.environ or os.environ.get("TERM") == "dumb",
+        show_status=show_status or show_trace,
+        show_reasoning_summary=show_reasoning_summary or show_trace,
+        debug_llm_file=debug_llm_file,
+        settings={
+            "model": model,
+            "mode": "yolo" if yes else mode,
+            "max_steps": max_steps,
+            "max_tokens": max_tokens,
+            "context_window": context_window,
+            "debug_llm": True if debug_llm or debug_llm_file else None,
+        },
+    )
+    from .launch import launch
+
+    return launch(options)

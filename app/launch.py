@@ -1,0 +1,38 @@
+"""From flags to an open session in the right front end."""
+
+import asyncio
+from contextlib import closing
+
+from ..core.events import Done
+from .diagnostics import Diagnostics
+from .options import Options
+from .outcome import report
+from .startup import end_of_startup, importing_engine
+from .task import task_from
+
+
+def launch(options: Options) -> int:
+    try:
+        task = task_from(options)
+        with closing(Diagnostics(options)) as diagnostics:
+            return asyncio.run(_open_and_run(options, task, diagnostics))
+    except KeyboardInterrupt:  # before a session had its own handler
+        return report(Done(None, "cancelled"), as_json=options.output != "text")
+
+
+async def _open_and_run(options: Options, task: str | None, diagnostics: Diagnostics) -> int:
+    with importing_engine():
+        from ..graph import Agent
+
+    async with Agent(cwd=options.cwd, **options.settings) as agent:
+        session = await (agent.resume(options.resume) if options.continues else agent.new_session())
+        if options.headless:
+            from .oneshot import run_once
+
+            end_of_startup()
+            return await run_once(session, task, options, diagnostics)
+
+        from .line.chat import LineChat
+
+        end_of_startup()
+        return await LineChat(session, options, diagnostics).run(task)

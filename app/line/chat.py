@@ -1,0 +1,109 @@
+"""The loop of line mode: read a message, run the turn, ask what must be asked."""
+
+import asyncio
+import signal
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
+
+from ...core import VERSION
+from ...core.errors import PitonError
+from ...core.events import Done, Question
+from ...core.messages import Reply, Said
+from ...core.text import one_line
+from ...graph import Session
+from ..diagnostics import Diagnostics
+from ..drawing import MUTED
+from ..options import Options
+from ..signals import ENDING, on_signals
+from ..slash import is_command, run_command
+from . import approval
+from .prompts import Prompts
+from .transcript import Transcript
+
+
+class LineChat:
+    def __init__(self, session: Session, options: Options, diagnostics: Diagnostics) -> None:
+        self.session = session
+        self._diagnostics = diagnostics
+        self._transcript = Transcript(plain=options.plain)
+        self._prompts = Prompts(plain=options.plain)
+        self._is_leaving = False
+
+    async def run(self, task: str | None) -> int:
+        conversation = asyncio.create_task(self._converse(task))
+        with on_signals(conversation.cancel, *ENDING), on_signals(self._cancel, signal.SIGINT):
+            await asyncio.wait([conversation])
+        if not self.session.is_new:
+            with suppress(OSError):  # the terminal may be gone
+                self._transcript.say(f"Resume with: piton --resume {self.session.id}", MUTED)
+        return 130 if conversation.cancelled() else conversation.result()
+
+    def say(self, text: str) -> None:
+        self._transcript.say(text)
+
+    def table(self, rows: Sequence[Sequence[str]]) -> None:
+        self._transcript.table(rows)
+
+    def leave(self) -> None:
+        self._is_leaving = True
+
+    async def turn(self, message: str | None) -> None:
+        transcript = self._transcript
+        with transcript:
+            async with aclosing(self.session.stream(message)) as events:
+                async for event in events:
+                    transcript.show(event)
+                    self._diagnostics.see(event, lambda line: transcript.say(line, MUTED))
+                    if isinstance(event, Question):
+                        await self._ask(event)
+                    elif isinstance(event, Done):
+                        self._conclude(event)
+
+    async def _converse(self, task: str | None) -> int:
+        await self._greet()
+        if task or self.session.status not in ("done", "cancelled"):
+            await self.turn(task)
+        elif self.session.status == "cancelled":
+            self._transcript.say("The last turn was cancelled. /continue carries it on.", "yellow")
+        while not self._is_leaving:
+            try:
+                line = await self._prompts.message()
+                if is_command(line):
+                    await run_command(self, line)
+                elif line:
+                    await self.turn(line)
+            except KeyboardInterrupt:
+                self._transcript.say("Ctrl-D or /exit leaves.", MUTED)
+            except EOFError:
+                self.leave()
+            except PitonError as error:
+                self._transcript.say(str(error), "red")
+        return 0
+
+    async def _greet(self) -> None:
+        session, say = self.session, self._transcript.say
+        say(f"Piton {VERSION} · {session.model} · session {session.id}", "bold")
+        say(f"{session.directory} · mode {session.settings.mode} · /help lists commands", MUTED)
+        history = await session.messages()
+        if asked := [m for m in history if isinstance(m, Said) and m.by == "user"]:
+            say(f"> {one_line(asked[-1].text, 300)}", MUTED)
+        if history and isinstance(history[-1], Reply):
+            self._transcript.prose(history[-1].text)
+
+    async def _ask(self, question: Question) -> None:
+        self._transcript.pause()
+        try:
+            await approval.ask(question, self.session, self._transcript, self._prompts)
+        except (KeyboardInterrupt, EOFError):
+            self.session.cancel()
+        self._transcript.resume()
+
+    def _cancel(self) -> None:
+        self.session.cancel()
+
+    def _conclude(self, done: Done) -> None:
+        self._transcript.pause()
+        if done.error:
+            self._transcript.say(f"{done.error.message} /continue carries on.", "red")
+        elif done.status == "cancelled":
+            self._transcript.say("Cancelled. Say what to do next, or /continue.", "yellow")

@@ -1,0 +1,71 @@
+"""Markdown that arrives in pieces. A block is drawn for good once the next has begun."""
+
+import time
+from typing import ClassVar
+
+from markdown_it import MarkdownIt
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.markdown import CodeBlock, Heading, Markdown
+from rich.syntax import Syntax
+
+from ...core.text import printable
+
+# With HTML on, Rich would drop the <T> of List<T>.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_SECONDS_BETWEEN_PARSES = 0.05
+
+
+class _Code(CodeBlock):
+    """With no margin, padding or added breaks, so that it can be copied."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        syntax = Syntax("", self.lexer_name, theme="ansi_dark", background_color="default")
+        code = syntax.highlight(str(self.text).rstrip("\n"))
+        code.rstrip()
+        code.justify = "default"
+        yield code
+
+
+class _Heading(Heading):
+    LEVEL_ALIGN: ClassVar = {}
+
+
+class Prose(Markdown):
+    elements: ClassVar = Markdown.elements | {
+        "fence": _Code,
+        "code_block": _Code,
+        "heading_open": _Heading,
+    }
+
+    def __init__(self, text: str) -> None:
+        super().__init__("", hyperlinks=False)  # a link shows its address, so it cannot mislead
+        self.parsed = _PARSER.parse(printable(text))
+
+
+class MarkdownStream:
+    def __init__(self) -> None:
+        self.unfinished = ""
+        self._parsed_at = 0.0
+
+    def add(self, text: str) -> str:
+        """Returns the blocks that are now finished, if any."""
+        self.unfinished += text
+        if "\n" not in text or time.monotonic() - self._parsed_at < _SECONDS_BETWEEN_PARSES:
+            return ""
+        lines = self.unfinished.split("\n")
+        # Half a line can look like a new block and turn out to be the next item of a list.
+        blocks = _PARSER.parse("\n".join(lines[:-1]).replace("\r", " "))
+        start = max((block.map[0] for block in blocks if block.level == 0 and block.map), default=0)
+        self.unfinished, self._parsed_at = "\n".join(lines[start:]), time.monotonic()
+        return "\n".join(lines[:start])
+
+    def take_rest(self) -> str:
+        rest, self.unfinished = self.unfinished, ""
+        return rest
+
+    def preview(self, height: int) -> Prose:
+        """The unfinished block; of a long one, its first line and as much of its end as shows."""
+        first, _, rest = self.unfinished.partition("\n")
+        return Prose(
+            "\n".join([first[-height * 200 :], *rest[-height * 200 :].split("\n")[-height:]])
+        )

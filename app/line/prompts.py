@@ -1,0 +1,65 @@
+"""Reading from the keyboard: messages, and answers to questions."""
+
+import sys
+import termios
+from collections.abc import Iterator
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.formatted_text import FormattedText
+from prompt_toolkit.history import DummyHistory
+from prompt_toolkit.input.typeahead import clear_typeahead
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.output import ColorDepth
+
+from ..slash import COMMANDS
+
+
+class Prompts:
+    """Both raise KeyboardInterrupt on Ctrl-C, and EOFError on Ctrl-D."""
+
+    def __init__(self, *, plain: bool) -> None:
+        depth = ColorDepth.MONOCHROME if plain else None
+        self._messages: PromptSession[str] = PromptSession(
+            [("bold ansicyan", "> ")],
+            completer=_CommandNames(),
+            key_bindings=_newline_keys(),
+            prompt_continuation="  ",
+            reserve_space_for_menu=0 if plain else 4,
+            complete_while_typing=not plain,
+            color_depth=depth,
+        )
+        self._answers: PromptSession[str] = PromptSession(history=DummyHistory(), color_depth=depth)
+
+    async def message(self) -> str:
+        return (await self._messages.prompt_async(handle_sigint=False)).strip()
+
+    async def answer(self, question: str, default: str = "") -> str:
+        # Keys pressed before the question was on the screen were meant for something else.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        clear_typeahead(self._answers.input)
+        asked = FormattedText([("bold", f"{question} ")])
+        return (
+            await self._answers.prompt_async(asked, default=default, handle_sigint=False)
+        ).strip()
+
+
+class _CommandNames(Completer):
+    def get_completions(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> Iterator[Completion]:
+        typed = document.text_before_cursor
+        for name, command in sorted(COMMANDS.items()):
+            if typed and f"/{name}".startswith(typed):
+                yield Completion(f"/{name}", -len(typed), display_meta=command.help)
+
+
+def _newline_keys() -> KeyBindings:
+    keys = KeyBindings()
+
+    @keys.add("escape", "enter")
+    def _(event: KeyPressEvent) -> None:
+        event.current_buffer.insert_text("\n")
+
+    return keys

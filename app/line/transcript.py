@@ -1,0 +1,208 @@
+"""Drawing events as they come. What is still changing stays in a live area under the rest."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.live import Live
+from rich.segment import Segment
+from rich.spinner import Spinner
+from rich.table import Table
+
+from ...core.events import (
+    Event,
+    ModelEnded,
+    NodeStarted,
+    Notice,
+    Question,
+    Text,
+    Thought,
+    ToolEnded,
+    ToolOutput,
+    ToolStarted,
+)
+from ...core.text import one_line, printable
+from .. import drawing
+from .markdown import MarkdownStream, Prose
+
+_DIFF_LINES_SHOWN = 80  # of a change that needed no approval
+_OUTPUT_LINES_LIVE = 8
+_ACTIVITIES = {"llm": "Thinking", "compact": "Compacting", "execute": "Working"}
+
+
+class Transcript:
+    """Use `with` around a turn. In plain mode nothing is coloured or redrawn."""
+
+    def __init__(self, *, plain: bool) -> None:
+        self._plain = plain
+        self.console = Console(highlight=False, markup=False, emoji=False, force_terminal=not plain)
+        self._live = Live(self, console=self.console, transient=True, refresh_per_second=12)
+        self._spinner = Spinner("dots", style="cyan")
+        self._markdown = MarkdownStream()
+        self._thought = self._output = ""
+        self._is_mid_line = False
+        self._announced: set[str] = set()  # calls whose name is on the screen
+        self._newest_announced = ""
+        self._previewed: set[str] = set()
+
+    def __enter__(self) -> Self:
+        self.resume()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.pause()
+
+    def resume(self) -> None:
+        if not self._plain:
+            self._live.start()
+
+    def pause(self) -> None:
+        """Settle everything, and leave the terminal to a prompt."""
+        self._settle()
+        self._live.stop()
+
+    def show(self, event: Event) -> None:
+        match event:
+            case NodeStarted() if event.node in _ACTIVITIES:
+                self._spinner.update(
+                    text=drawing.plain(f"{_ACTIVITIES[event.node]}… Ctrl-C cancels", drawing.MUTED)
+                )
+            case Thought():
+                self._think(event.text)
+            case Text():
+                self._write(event.text)
+            case ModelEnded():
+                self._end_reply(event)
+            case ToolStarted():
+                self._start_call(event)
+            case ToolOutput() if self._plain:
+                self._raw(event.text)
+            case ToolOutput():
+                self._output = (self._output + event.text)[-4000:]
+            case ToolEnded():
+                self._end_call(event)
+            case Notice():
+                self.say(event.text, "yellow")
+            case _:
+                pass
+
+    def say(self, text: str, style: str = "") -> None:
+        self.print(drawing.plain(text, style))
+
+    def print(self, drawn: drawing.Text) -> None:
+        """The terminal wraps it, so that it is copied with no added breaks."""
+        self._end_line()
+        self.console.print(drawn, soft_wrap=True)
+
+    def table(self, rows: Sequence[Sequence[str]]) -> None:
+        table = Table.grid(padding=(0, 2))
+        for first, *rest in rows:
+            table.add_row(drawing.plain(first, "bold"), *map(drawing.plain, rest))
+        self.console.print(table)
+
+    def prose(self, text: str) -> None:
+        if not text.strip():
+            return
+        if self._plain:
+            self.say(text)
+        else:
+            self.console.print(Prose(text))
+            self.console.line()
+
+    def preview(self, question: Question) -> None:
+        """All of it: nobody should approve what they were not shown."""
+        self._previewed.add(question.id)
+        self.print(
+            drawing.Text.assemble(
+                ("? ", "yellow"), (question.tool, "bold"), drawing.plain(f" {question.reason}")
+            )
+        )
+        is_diff = question.tool != "bash" and question.preview.startswith("--- ")
+        self.print(drawing.diff(question.preview) if is_diff else drawing.plain(question.preview))
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        height = max(console.height - 3, 1)
+        changing: RenderableType | None = None
+        if self._markdown.unfinished.strip():
+            changing = self._markdown.preview(height)
+        elif text := (self._thought or self._output).rstrip():
+            changing, height = (
+                drawing.plain(text[-4000:], drawing.MUTED),
+                min(height, _OUTPUT_LINES_LIVE),
+            )
+        if changing:
+            for line in console.render_lines(changing, options.update(height=None), pad=False)[
+                -height:
+            ]:
+                yield from (*line, Segment.line())
+        yield self._spinner
+
+    def _think(self, text: str) -> None:
+        if self._plain:
+            self._raw(text if self._thought else f"Thinking: {text}")
+            self._thought = text
+        else:
+            whole, newline, self._thought = (self._thought + text).rpartition("\n")
+            if newline:
+                self.say(whole, f"italic {drawing.MUTED}")
+
+    def _write(self, text: str) -> None:
+        self._end_thought()
+        if self._plain:
+            self._raw(text)
+        else:
+            self.prose(self._markdown.add(text))
+
+    def _end_thought(self) -> None:
+        thought, self._thought = self._thought, ""
+        if thought and self._plain:
+            self._end_line()
+        elif thought:
+            self.say(thought, f"italic {drawing.MUTED}")
+
+    def _end_reply(self, ended: ModelEnded) -> None:
+        was_streaming = self._is_mid_line or self._markdown.unfinished
+        self._settle()
+        if was_streaming and ended.failure not in (None, "cut_off", "cancelled"):
+            self.say("That reply broke off, and does not count.", "yellow")
+
+    def _start_call(self, started: ToolStarted) -> None:
+        self._announce(started.id, started.tool, started.subject)
+        if started.diff and started.id not in self._previewed:
+            self.print(drawing.diff(started.diff, _DIFF_LINES_SHOWN))
+
+    def _end_call(self, ended: ToolEnded) -> None:
+        self._output = ""
+        if ended.id not in self._announced:
+            self._announce(ended.id, ended.tool, ended.subject)
+        was_streamed = self._plain and ended.tool == "bash"
+        drawn = drawing.result(ended, most_lines=1) if was_streamed else drawing.result(ended)
+        if len(self._announced) > 1 or ended.id != self._newest_announced:  # several ran at once
+            drawn = (
+                drawing.plain(f"  {one_line(ended.subject, 60) or ended.tool}:", drawing.MUTED)
+                + drawn[1:]
+            )
+            self._newest_announced = ""
+        self._announced.discard(ended.id)
+        self.print(drawn)
+
+    def _announce(self, call_id: str, tool: str, subject: str) -> None:
+        self._announced.add(call_id)
+        self._newest_announced = call_id
+        self.print(drawing.call(tool, subject))
+
+    def _settle(self) -> None:
+        self._end_thought()
+        self.prose(self._markdown.take_rest())
+        self._end_line()
+        self._output = ""
+        self._announced.clear()
+
+    def _raw(self, text: str) -> None:
+        if text:
+            print(printable(text), end="", flush=True)
+            self._is_mid_line = not text.endswith("\n")
+
+    def _end_line(self) -> None:
+        if self._is_mid_line:
+            self._raw("\n")

@@ -1,0 +1,71 @@
+"""`piton -p`: one turn, with no prompt."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import aclosing, contextmanager
+
+from ..core.events import Done, Event, Notice, Question, ToolEnded, ToolStarted, Traffic
+from ..core.text import one_line
+from ..graph import Session
+from .diagnostics import Diagnostics
+from .options import Options
+from .outcome import print_json, report, tell
+from .signals import ENDING, on_signals
+from .task import piped_input
+
+_NOBODY_TO_ASK = "Nobody is there to approve it. Do what you can without, and say what is left."
+
+
+async def run_once(
+    session: Session, task: str | None, options: Options, diagnostics: Diagnostics
+) -> int:
+    if task is None and session.status == "done":  # with nothing to carry on, stdin is the task
+        task = piped_input(options) or None
+    is_watched = options.output == "text" and sys.stdout.isatty() and sys.stderr.isatty()
+    done = None
+    with on_signals(session.cancel, signal.SIGINT, *ENDING), _display(options, is_watched) as show:
+        async with aclosing(session.stream(task)) as events:
+            async for event in events:
+                if isinstance(event, Done):
+                    done = event
+                else:
+                    show(event)
+                diagnostics.see(event, tell)
+                if isinstance(event, Question) and options.on_ask == "deny":
+                    await session.deny(event.id, _NOBODY_TO_ASK)
+    assert done
+    was_shown = is_watched and (task is not None or not done.notices)
+    return report(done, as_json=options.output != "text", answer_was_shown=was_shown)
+
+
+@contextmanager
+def _display(options: Options, is_watched: bool) -> Iterator[Callable[[Event], None]]:
+    if is_watched:  # stdout and stderr are one screen, so the answer can stream
+        from .line.transcript import Transcript
+
+        with Transcript(plain=options.plain) as transcript:
+            yield transcript.show
+    else:
+        yield {"text": _tell_progress, "json": _tell_notices, "events": _print_event}[
+            options.output
+        ]
+
+
+def _print_event(event: Event) -> None:
+    if not isinstance(event, Traffic):
+        print_json(event)
+
+
+def _tell_notices(event: Event) -> None:
+    if isinstance(event, Notice):
+        tell(f"piton: {event.text}")
+
+
+def _tell_progress(event: Event) -> None:
+    if isinstance(event, ToolStarted):
+        tell(f"{event.tool} {one_line(event.subject, 120)}")
+    elif isinstance(event, ToolEnded) and event.failure:
+        tell(f"{event.tool}: {one_line(event.text.rpartition(chr(10))[2], 120)}")
+    else:
+        _tell_notices(event)

@@ -1,0 +1,61 @@
+"""How a run's end is told to a script: the exit code, and the last thing printed."""
+
+import json
+import sys
+
+from ..core.errors import PitonError
+from ..core.events import Done, Event, Failure, Status
+from ..core.events import as_json as json_of
+from ..core.text import printable
+
+_EXIT_CODES: dict[Status, int] = {
+    "done": 0,
+    "error": 1,
+    "needs_approval": 3,
+    "limit": 4,
+    "cancelled": 130,
+}
+
+
+def exit_code(done: Done) -> int:
+    return 2 if done.error and done.error.kind == "usage" else _EXIT_CODES[done.status]
+
+
+def tell(text: str) -> None:
+    """On stderr, where everything but the answer goes."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_json(event: Event) -> None:
+    print(json.dumps(json_of(event)), flush=True)
+
+
+def report(done: Done, *, as_json: bool, answer_was_shown: bool = False) -> int:
+    if as_json:
+        print_json(done)
+    elif done.response.strip() and not answer_was_shown:
+        answer = done.response.strip("\n")
+        print(printable(answer) if sys.stdout.isatty() else answer, flush=True)
+    if not as_json:
+        for question in done.pending:
+            tell(f"{question.id}: {question.tool} needs approval ({question.reason})")
+            tell(question.preview.rstrip("\n"))
+    if line := _last_line(done):
+        tell(f"piton: {line}")
+    return exit_code(done)
+
+
+def report_failure(error: PitonError, *, as_json: bool) -> int:
+    return report(Done(None, "error", error=Failure(error.kind, str(error))), as_json=as_json)
+
+
+def _last_line(done: Done) -> str:
+    resume = f"piton --resume {done.session}"
+    match done.status:
+        case "done":
+            return ""
+        case "needs_approval":
+            return f"Waiting for approval. Answer with: {resume}"
+        case _:
+            why = done.error.message if done.error else "Cancelled."
+            return f"{why} Carry on with: {resume}" if done.session else why

@@ -1,0 +1,44 @@
+from .registry import COMMANDS, Chat, command
+
+
+@command("help")
+async def show_help(chat: Chat, _: list[str]) -> None:
+    """List the commands and keys."""
+    rows = [
+        (f"{', '.join('/' + name for name in declared.names)} {declared.arguments}", declared.help)
+        for declared in dict.fromkeys(COMMANDS.values())
+    ]
+    keys = [
+        ("Ctrl-C", "Cancel the turn; the session stays."),
+        ("Ctrl-D", "Leave."),
+        ("Alt-Enter", "Start a new line."),
+    ]
+    chat.table([*sorted(rows), *keys])
+
+
+@command("clear")
+async def clear(chat: Chat, _: list[str]) -> None:
+    """Empty the model's context. The stored history stays."""
+    await chat.session.clear()
+    chat.say("The context is empty.")
+
+
+@command("continue", "retry")
+async def carry_on(chat: Chat, _: list[str]) -> None:
+    """Carry on a turn that was cancelled, failed or met a limit."""
+    if chat.session.is_new:
+        chat.say("Nothing is unfinished in this session.")
+    else:
+        await chat.turn(None)
+
+
+@command("log")
+async def log(chat: Chat, _: list[str]) -> None:
+    """Give the path of this session's trace."""
+    chat.say(str(chat.session.trace_path))
+
+
+@command("exit", "quit")
+async def leave(chat: Chat, _: list[str]) -> None:
+    """Leave. The session is saved."""
+    chat.leave()

@@ -1,0 +1,62 @@
+"""One declaration feeds dispatch, completion and help."""
+
+import difflib
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from ...core.errors import UsageError
+from ...graph import Session
+
+
+class Chat(Protocol):
+    """What a command may ask of the front end that runs it."""
+
+    session: Session
+
+    def say(self, text: str) -> None: ...
+    def table(self, rows: Sequence[Sequence[str]]) -> None: ...
+    def leave(self) -> None: ...
+    async def turn(self, message: str | None) -> None: ...
+
+
+Handler = Callable[[Chat, list[str]], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Command:
+    names: tuple[str, ...]
+    arguments: str
+    help: str
+    handler: Handler
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def command(*names: str, arguments: str = "") -> Callable[[Handler], Handler]:
+    def declare(handler: Handler) -> Handler:
+        COMMANDS.update(
+            dict.fromkeys(names, Command(names, arguments, handler.__doc__ or "", handler))
+        )
+        return handler
+
+    return declare
+
+
+def is_command(line: str) -> bool:
+    """A message may also begin with a slash, as in "/usr/bin/python is missing"."""
+    return bool(re.match(r"/[\w-]*(\s|$)", line))
+
+
+async def run_command(chat: Chat, line: str) -> None:
+    name, *words = line.split()
+    name = name.removeprefix("/").lower() or "help"
+    if name not in COMMANDS:
+        similar = difflib.get_close_matches(name, COMMANDS, n=1)
+        advice = f"Did you mean /{similar[0]}?" if similar else "/help lists them."
+        raise UsageError(f"There is no command /{name}. {advice}")
+    if words and not COMMANDS[name].arguments:
+        raise UsageError(f"/{name} takes no arguments.")
+    await COMMANDS[name].handler(chat, words)

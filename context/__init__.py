@@ -1,0 +1,1 @@
+"""What the model is shown: instructions, the view of the history, and the budget for both."""

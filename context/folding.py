@@ -1,0 +1,93 @@
+"""The texts of a compaction: what is folded, how the model is asked, and what takes its place."""
+
+from collections.abc import Iterator, Sequence
+
+from ..core.messages import Message, Prompt, Reply, Result, Said, Todo
+from ..core.text import one_line
+from ..storage.log import Entry
+from .budget import size_of, tokens_of
+from .clipping import clipped
+
+_SUMMARISER = """\
+You keep the notes of a coding agent whose older steps are about to leave its context. Merge the \
+earlier notes and the new steps into one set of notes, under: Goals, Constraints, Decisions, Facts \
+(paths, names, commands, errors, all exact), Done, Left to do. Be brief. Write only the notes."""
+_NOTES_HEADING = "## Notes on the work so far\n"
+_LONGEST_STEP_PART = 3000
+
+
+def fold_point(entries: Sequence[Entry], tokens_kept: int) -> int:
+    """How many of the oldest entries to fold. A call is never parted from its results."""
+    point = len(entries)
+    for index in reversed(range(len(entries))):
+        message = entries[index].message
+        tokens_kept -= tokens_of(message)
+        if tokens_kept < 0:
+            break
+        if not isinstance(message, Result):
+            point = index
+    # What the user has just said is never summarised.
+    newest = entries[-1].message if entries else None
+    is_fresh = isinstance(newest, Said) and newest.by == "user"
+    return min(point, len(entries) - 1) if is_fresh else point
+
+
+def pieces(messages: Sequence[Message], limit: int) -> Iterator[Sequence[Message]]:
+    """Runs of messages whose transcripts each fit in `limit` bytes."""
+    start = size = 0
+    for index, message in enumerate(messages):
+        more = size_of(_transcribed(message, limit))
+        if size + more > limit and index > start:
+            yield messages[start:index]
+            start, size = index, 0
+        size += more
+    yield messages[start:]
+
+
+def request_for_notes(notes: str, piece: Sequence[Message], limit: int, max_tokens: int) -> Prompt:
+    steps = "\n".join(_transcribed(message, limit) for message in piece)
+    text = f"<earlier_notes>\n{notes}\n</earlier_notes>\n<new_steps>\n{steps}\n</new_steps>"
+    return Prompt(_SUMMARISER, [Said(f"{text}\nWrite the merged notes.")], [], max_tokens)
+
+
+def notes_without_a_model(notes: str, piece: Sequence[Message]) -> str:
+    calls = (call for message in piece if isinstance(message, Reply) for call in message.calls)
+    return "\n".join([notes, *(f"- Called {c.tool} {one_line(c.arguments, 120)}" for c in calls)])
+
+
+def summary_text(folded: Sequence[Message], todos: Sequence[Todo], notes: str, limit: int) -> str:
+    """The user's words and the todos are copied, so that no summariser can lose them."""
+    parts = ["[Older steps were folded to save room. Carry on from here; do not start again.]"]
+    if said := [m.text for m in folded if isinstance(m, Said) and m.by == "user"]:
+        parts.append("## What the user said, oldest first\n" + _within(said, limit))
+    if todos:
+        parts.append("## Todos\n" + "\n".join(f"- [{t['status']}] {t['text']}" for t in todos))
+    return "\n\n".join([*parts, _NOTES_HEADING + notes.replace(_NOTES_HEADING, "")])
+
+
+def notes_in(summary: str) -> str:
+    return summary.rpartition(_NOTES_HEADING)[2]
+
+
+def _within(texts: Sequence[str], limit: int) -> str:
+    """Short messages stay whole; the long ones share what room is left."""
+    share = room = limit
+    for count, size in enumerate(sorted(map(size_of, texts))):
+        if size > (share := room // (len(texts) - count)):
+            break
+        room -= size
+    return clipped(
+        "\n---\n".join(clipped(text, max(share, 200)) for text in texts), limit + limit // 4
+    )
+
+
+def _transcribed(message: Message, limit: int) -> str:
+    limit = min(limit, _LONGEST_STEP_PART)
+    match message:
+        case Reply():
+            calls = "".join(f"\nCall: {call.tool} {call.arguments}" for call in message.calls)
+            return clipped(f"Agent: {message.text}{calls}", limit)
+        case Result():
+            return clipped(f"Result: {message.text}", limit)
+        case _:
+            return clipped(f"User: {message.text}", limit)

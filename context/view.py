@@ -1,0 +1,99 @@
+"""From the log, which is never edited, to the messages that the model is sent."""
+
+from collections.abc import Iterable
+
+from typing_extensions import TypedDict
+
+from ..core.messages import Message, Reply, Result, Said, Sendable, Summary
+from ..storage.log import ROOT, Entry, MessageLog
+from .budget import tokens_of
+
+_NO_RESULT = "This call has no result: it was interrupted, and may or may not have run."
+
+
+class Cut(TypedDict):
+    """Where the view of the log begins. Each is the id of an entry, or 0."""
+
+    cleared: int  # the user wants nothing up to here remembered
+    folded: int  # nothing up to here is sent
+    summary: int  # stands in for what lies between the two
+
+
+def cut_at(entry_id: int = ROOT) -> Cut:
+    return Cut(cleared=entry_id, folded=entry_id, summary=ROOT)
+
+
+def entries_in_view(log: MessageLog, head: int, cut: Cut) -> list[Entry]:
+    return ([log[cut["summary"]]] if cut["summary"] else []) + log.path(head, after=cut["folded"])
+
+
+def messages_in_view(log: MessageLog, head: int, cut: Cut) -> list[Sendable]:
+    return repaired(entry.message for entry in entries_in_view(log, head, cut))
+
+
+def files_seen(log: MessageLog, head: int, cut: Cut) -> dict[str, str | None]:
+    """Each file that the model can still see, with its digest at the time."""
+    seen: dict[str, str | None] = {}
+    for entry in log.path(head, after=cut["folded"]):
+        if isinstance(entry.message, Result):
+            seen |= entry.message.seen
+    return seen
+
+
+def tokens_in_view(log: MessageLog, head: int, cut: Cut, model: str, fixed: int) -> int:
+    """What the provider last counted, plus an estimate for what is new.
+
+    `fixed` is the estimate for the system prompt and the tools.
+    """
+    tokens = 0
+    for entry in reversed(entries_in_view(log, head, cut)):
+        message = entry.message
+        tokens += tokens_of(message)
+        is_current = entry.id > cut["summary"]  # an earlier count includes what has been folded
+        if (
+            isinstance(message, Reply)
+            and is_current
+            and message.model == model
+            and message.usage.input_tokens
+        ):
+            return tokens + message.usage.input_tokens
+    return tokens + fixed
+
+
+def repaired(history: Iterable[Message]) -> list[Sendable]:
+    """A history that every server accepts, whatever went wrong while it was written.
+
+    Each call is followed at once by one result, in call order. No result stands alone, no reply
+    is blank, the user speaks first, and neither side speaks twice in a row.
+    """
+    view: list[Sendable] = []
+    results: dict[str, Result] = {}
+
+    def close_calls() -> None:
+        if view and isinstance(reply := view[-1], Reply):
+            view.extend(
+                results.get(call.id) or Result(_NO_RESULT, call_id=call.id, tool=call.tool)
+                for call in reply.calls
+            )
+
+    for message in history:
+        if isinstance(message, Result):
+            results.setdefault(message.call_id, message)
+        elif message.text.strip() or (isinstance(message, Reply) and message.calls):
+            close_calls()
+            results = {}
+            _add_turn(
+                view, Said(message.text, "piton") if isinstance(message, Summary) else message
+            )
+    close_calls()
+    return view
+
+
+def _add_turn(view: list[Sendable], message: Said | Reply) -> None:
+    last = view[-1] if view else None
+    if isinstance(message, Said) and isinstance(last, Said):
+        view[-1] = Said(f"{last.text}\n\n{message.text}")
+        return
+    if isinstance(message, Reply) and (last is None or isinstance(last, Reply)):
+        view.append(Said("Go on.", "piton"))
+    view.append(message)

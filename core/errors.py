@@ -1,0 +1,50 @@
+"""Failures that Piton expects. Each message says what happened and what to do next."""
+
+from typing import Literal
+
+ProviderFailure = Literal[
+    "auth", "credit", "rate_limit", "unknown_model", "overflow", "overload", "network", "request"
+]
+ToolFailure = Literal[
+    "unknown_tool",
+    "bad_arguments",
+    "failed",
+    "stale",
+    "refused",  # by the policy
+    "denied",  # by the user
+    "exit_status",
+    "timeout",
+    "cancelled",
+    "outcome_unknown",
+]
+
+
+class PitonError(Exception):
+    """The base of all of them. `kind` is the stable name that scripts see."""
+
+    kind: str = "internal"
+
+
+class UsageError(PitonError):
+    """A wrong flag, setting or id. Nothing ran."""
+
+    kind = "usage"
+
+
+class StorageError(PitonError):
+    kind = "storage"
+
+
+class ProviderError(PitonError):
+    def __init__(self, kind: ProviderFailure, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
+class ToolError(PitonError):
+    """Raised in a tool; the message goes back to the model as the call's result."""
+
+    def __init__(self, message: str, kind: ToolFailure = "failed") -> None:
+        super().__init__(message)
+        self.kind = kind

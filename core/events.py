@@ -1,0 +1,150 @@
+"""Everything that a run reports. Front ends, the trace and the Python API read the same union."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import ClassVar, Literal
+
+from .messages import Json, Todo, Usage
+
+Status = Literal["done", "error", "needs_approval", "limit", "cancelled"]
+
+
+@dataclass(frozen=True)
+class NodeStarted:
+    type: ClassVar = "node_started"
+    node: str
+
+
+@dataclass(frozen=True)
+class Text:
+    """The next piece of the model's reply."""
+
+    type: ClassVar = "text"
+    text: str
+
+
+@dataclass(frozen=True)
+class Thought:
+    """The next piece of the model's reasoning."""
+
+    type: ClassVar = "thought"
+    text: str
+
+
+@dataclass(frozen=True)
+class ModelEnded:
+    """One request is over. If it has a `failure`, none of its calls will run."""
+
+    type: ClassVar = "model_ended"
+    model: str
+    purpose: Literal["step", "summary"]
+    seconds: float
+    usage: Usage = field(default_factory=Usage)
+    failure: str | None = None
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """A request or a piece of its response, as the provider has it. Only with `debug_llm`."""
+
+    type: ClassVar = "traffic"
+    direction: Literal["request", "response", "error"]
+    body: Json
+
+
+@dataclass(frozen=True)
+class Question:
+    """A call that waits for approval."""
+
+    type: ClassVar = "question"
+    id: str
+    tool: str
+    arguments: Json
+    reason: str
+    preview: str
+
+
+@dataclass(frozen=True)
+class ToolStarted:
+    type: ClassVar = "tool_started"
+    id: str
+    tool: str
+    subject: str  # the path, pattern or command
+    diff: str = ""  # of the file change that is about to be made
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    """The next piece of a running command's output."""
+
+    type: ClassVar = "tool_output"
+    id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolEnded:
+    """Also sent, with no `ToolStarted`, for a call that was refused or could not be understood."""
+
+    type: ClassVar = "tool_ended"
+    id: str
+    tool: str
+    subject: str
+    text: str
+    seconds: float
+    failure: str | None = None
+    todos: list[Todo] | None = None
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something was skipped, degraded or is being waited for."""
+
+    type: ClassVar = "notice"
+    text: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Done:
+    """The last event of a run. Steps, files and usage are those of the whole turn so far."""
+
+    type: ClassVar = "done"
+    session: str | None
+    status: Status
+    response: str = ""
+    error: Failure | None = None
+    steps: int = 0
+    pending: tuple[Question, ...] = ()
+    changed_files: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    usage: Usage = field(default_factory=Usage)
+
+
+Event = (
+    NodeStarted
+    | Text
+    | Thought
+    | ModelEnded
+    | Traffic
+    | Question
+    | ToolStarted
+    | ToolOutput
+    | ToolEnded
+    | Notice
+    | Done
+)
+Emit = Callable[[Event], None]
+
+
+def as_json(event: Event) -> Json:
+    """The form that `--events` prints. `Done` becomes the object of `--json`."""
+    fields = asdict(event)
+    if isinstance(event, Done):
+        return fields | {"usage": fields["usage"] | {"cost": None}}  # Piton knows no prices
+    return {"type": event.type, **fields}

@@ -1,0 +1,33 @@
+"""`PITON_HOME`, and the environment as Piton sees it."""
+
+import io
+import os
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from .errors import UsageError
+from .text import decode
+
+
+def piton_home() -> Path:
+    return Path(os.path.expanduser(os.environ.get("PITON_HOME") or "~/.piton")).resolve()
+
+
+def read_if_present(path: Path) -> str:
+    """The text of one of the user's own files; empty when there is none."""
+    try:
+        return decode(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Mend or remove it.") from None
+
+
+def environment(home: Path) -> dict[str, str]:
+    """The process's variables over those of Piton's own `.env`. Empty ones count as unset.
+
+    The file's values stay out of `os.environ`, so that no command inherits them.
+    """
+    stored = dotenv_values(stream=io.StringIO(read_if_present(home / ".env")))
+    return {name: value for layer in (stored, os.environ) for name, value in layer.items() if value}

@@ -1,0 +1,85 @@
+"""Reading settings from files, variables and flags, and saying which of them is wrong."""
+
+import difflib
+import json
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, get_origin
+
+from pydantic import BaseModel, ValidationError
+
+from .errors import UsageError
+from .home import read_if_present
+from .messages import Json
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class Layer:
+    source: str  # as an error message names it
+    values: Json
+
+
+def file_layer(path: Path) -> Layer:
+    try:
+        return Layer(str(path), tomllib.loads(read_if_present(path)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+
+
+def environment_layers(environment: Mapping[str, str]) -> list[Layer]:
+    """One for each `PITON_` variable that names a setting. Lists and tables are given as JSON."""
+    layers: list[Layer] = []
+    for name, field in Settings.model_fields.items():
+        variable = f"PITON_{name.upper()}"
+        if (text := environment.get(variable)) is not None:
+            try:
+                value = json.loads(text) if _is_compound(field.annotation) else text
+            except ValueError as error:
+                raise UsageError(f"{variable} must hold JSON: {error}.") from None
+            layers.append(Layer(variable, {name: value}))
+    return layers
+
+
+def combine(layers: Sequence[Layer]) -> Settings:
+    """Later layers win."""
+    try:
+        return Settings.model_validate(reduce(_merged, (layer.values for layer in layers), {}))
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        key = [part for part in error["loc"] if isinstance(part, str)]
+        problem = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "extra_forbidden":
+            similar = difflib.get_close_matches(key[-1], _keys(), n=1)
+            problem = "no such setting" + (f"; did you mean {similar[0]}?" if similar else "")
+        culprit = max(reversed(layers), key=lambda layer: _depth(layer.values, key))
+        raise UsageError(f"{culprit.source}: {'.'.join(key)}: {problem}") from None
+
+
+def _is_compound(annotation: Any) -> bool:
+    kind = get_origin(annotation) or annotation
+    return isinstance(kind, type) and issubclass(kind, list | dict | BaseModel)
+
+
+def _merged(lower: Json, upper: Json) -> Json:
+    merged = dict(lower)
+    for key, value in upper.items():
+        below = merged.get(key)
+        both_tables = isinstance(below, dict) and isinstance(value, dict)
+        merged[key] = _merged(merged[key], value) if both_tables else value
+    return merged
+
+
+def _depth(values: Any, key: Sequence[str]) -> int:
+    """How many parts of a dotted key a layer spells out."""
+    if key and isinstance(values, dict) and key[0] in values:
+        return 1 + _depth(values[key[0]], key[1:])
+    return 0
+
+
+def _keys() -> list[str]:
+    schema = Settings.model_json_schema()
+    return [key for part in (schema, *schema["$defs"].values()) for key in part["properties"]]

@@ -1,0 +1,94 @@
+"""What a conversation is made of, in the same form for every provider."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0  # the cached ones included
+    cached_tokens: int = 0
+    output_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.output_tokens + other.output_tokens,
+        )
+
+
+class Todo(TypedDict):
+    text: str
+    status: Literal["pending", "in_progress", "done"]
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    tool: str
+    arguments: str  # always the text of a JSON object, because servers refuse any other history
+    problem: str = ""  # why the model's own arguments were not one
+
+
+@dataclass(frozen=True)
+class Said:
+    """Text in the user's role: the user's own, or a note from Piton to the model."""
+
+    text: str
+    by: Literal["user", "piton"] = "user"
+    kind: Literal["said"] = "said"
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    thought: str = ""
+    thought_field: str = ""  # where the server put the thought, and expects it back
+    model: str = ""
+    usage: Usage = Usage()
+    cut_off: bool = False
+    kind: Literal["reply"] = "reply"
+
+
+@dataclass(frozen=True)
+class Result:
+    """What came of a call. The model reads `text`; the rest is for Piton and the screen."""
+
+    text: str
+    failure: str | None = None
+    changed: tuple[str, ...] = ()  # files, relative to the workspace
+    seen: dict[str, str | None] = field(default_factory=dict)  # path -> digest; None forgets it
+    todos: list[Todo] | None = None
+    directory: str | None = None  # where the next command starts
+    call_id: str = ""
+    tool: str = ""
+    kind: Literal["result"] = "result"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Stands in for the entries that a compaction folded."""
+
+    text: str
+    usage: Usage = Usage()
+    kind: Literal["summary"] = "summary"
+
+
+Message = Said | Reply | Result | Summary
+Sendable = Said | Reply | Result
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """One request, before a provider puts it in its own format."""
+
+    system: str
+    messages: list[Sendable]
+    tools: list[Json]  # {"name", "description", "parameters"}
+    max_tokens: int

@@ -1,0 +1,43 @@
+"""The graph, and the Python API that drives it: `from piton.graph import Agent`."""
+
+from ..core.errors import PitonError, ToolError, UsageError
+from ..core.events import (
+    Done,
+    Event,
+    ModelEnded,
+    NodeStarted,
+    Notice,
+    Question,
+    Text,
+    Thought,
+    ToolEnded,
+    ToolOutput,
+    ToolStarted,
+    Traffic,
+)
+from ..tools.tool import Effect, ToolContext, tool
+from .agent import Agent
+from .session import Session
+
+__all__ = [
+    "Agent",
+    "Done",
+    "Effect",
+    "Event",
+    "ModelEnded",
+    "NodeStarted",
+    "Notice",
+    "PitonError",
+    "Question",
+    "Session",
+    "Text",
+    "Thought",
+    "ToolContext",
+    "ToolEnded",
+    "ToolError",
+    "ToolOutput",
+    "ToolStarted",
+    "Traffic",
+    "UsageError",
+    "tool",
+]

@@ -1,0 +1,40 @@
+"""Carries events from the nodes to the trace and to whoever is listening."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.events import Done, Event, Notice, Question
+from ..storage.trace import trace
+
+
+class Feed:
+    def __init__(self, trace_path: Path) -> None:
+        self._trace_path = trace_path
+        self._queue: asyncio.Queue[Event | None] = asyncio.Queue()
+        self._notices: list[str] = []
+
+    def emit(self, event: Event) -> None:
+        trace(self._trace_path, event)
+        if isinstance(event, Notice):
+            self._notices.append(event.text)
+        self._queue.put_nowait(event)
+
+    def listen_until(self, task: asyncio.Task[Done]) -> asyncio.Queue[Event | None]:
+        """The events from now on, after any that nobody has heard; then None, when `task` ends."""
+        queue = self._queue
+
+        def end(_: object) -> None:
+            queue.put_nowait(None)
+            self._queue = asyncio.Queue()
+
+        task.add_done_callback(end)
+        return queue
+
+    def finish(self, done: Done, pending: Sequence[Question]) -> Done:
+        """The last event of a stream, with all its notices."""
+        notices, self._notices = tuple(dict.fromkeys(self._notices)), []
+        done = replace(done, pending=tuple(pending), notices=notices)
+        trace(self._trace_path, done)
+        return done

@@ -1,0 +1,62 @@
+"""The whole loop. Every branch is a named edge, chosen by looking at the state alone.
+
+The routers are async because LangGraph would hand a plain function to a thread.
+"""
+
+from collections.abc import Awaitable, Callable
+from functools import wraps
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+
+from ..core.events import NodeStarted
+from ..nodes.approve import approve
+from ..nodes.compact import compact
+from ..nodes.execute import execute
+from ..nodes.llm import llm
+from ..nodes.plan import plan
+from ..nodes.services import Services
+from ..nodes.state import Input, Output, State, Update
+
+Graph = CompiledStateGraph[State, Services, Input, Output]
+Node = Callable[[State, Runtime[Services]], Awaitable[Update]]
+
+
+def build_graph(checkpointer: BaseCheckpointSaver | None) -> Graph:
+    graph = StateGraph(State, Services, input_schema=Input, output_schema=Output)
+    for node in (plan, llm, approve, execute, compact):
+        graph.add_node(_announced(node))
+    graph.add_edge(START, "plan")
+    graph.add_conditional_edges("plan", after_plan, ["llm", "compact"])
+    graph.add_conditional_edges("llm", after_llm, ["approve", "compact", "plan", END])
+    graph.add_edge("approve", "execute")
+    graph.add_conditional_edges("execute", after_execute, ["approve", "plan"])
+    graph.add_edge("compact", "plan")
+    return graph.compile(checkpointer, name="piton")
+
+
+async def after_plan(state: State) -> str:
+    return "compact" if state.too_large else "llm"
+
+
+async def after_llm(state: State) -> str:
+    if state.answered:
+        return END
+    if state.calls:
+        return "approve"
+    return "compact" if state.too_large else "plan"  # overflow, or an unusable reply
+
+
+async def after_execute(state: State) -> str:
+    return "approve" if state.calls else "plan"  # calls are left when one raised a new question
+
+
+def _announced(node: Node):  # noqa: ANN202
+    @wraps(node)
+    async def announced(state: State, runtime: Runtime[Services]) -> Update:
+        runtime.context.emit(NodeStarted(node.__name__))
+        return await node(state, runtime)
+
+    return announced

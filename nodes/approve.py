@@ -1,0 +1,42 @@
+"""Ask the user about the calls that need it, all at once.
+
+An interrupted node starts again from its top, so this one only reads.
+"""
+
+from dataclasses import asdict
+
+from langgraph.runtime import Runtime
+from langgraph.types import interrupt
+
+from ..core.events import Question
+from ..core.text import counted
+from ..tools.policy import Verdict
+from .review import Reviewer
+from .services import Services
+from .state import State, Update
+
+
+async def approve(state: State, runtime: Runtime[Services]) -> Update:
+    services = runtime.context
+    answers = {call["id"]: call["answer"] for call in state.calls if "answer" in call}
+    answers |= await services.answers.get_many([call["id"] for call in state.calls])
+
+    reviewer = await Reviewer.of(state, services)
+    questions: list[Question] = []
+    for call in state.calls:
+        review = await reviewer.review(call)
+        if review.verdict is Verdict.ASK:
+            questions.append(review.question())
+        if review.change and review.verdict is not Verdict.REFUSE:
+            reviewer.files.assume(review.change)
+
+    while waiting := [asdict(question) for question in questions if question.id not in answers]:
+        answers |= interrupt({"questions": waiting})
+
+    if not answers:
+        return {"account": "nothing to ask"}
+    calls = [
+        call | {"answer": answers[call["id"]]} if call["id"] in answers else call
+        for call in state.calls
+    ]
+    return {"calls": calls, "account": f"took {counted(len(answers), 'answer')}"}

@@ -1,0 +1,157 @@
+"""Taking the open calls of one reply to their results, each at most once.
+
+The ledger, not the checkpoint, is the truth about a call: "started" is committed before it runs,
+and its result before the next begins. So this can be cut short anywhere and run again.
+"""
+
+import asyncio
+import time
+from dataclasses import replace
+from typing import Self
+
+from ..context.budget import size_of
+from ..context.clipping import clipped
+from ..core.events import ToolEnded, ToolStarted
+from ..core.messages import Result
+from ..core.text import storable
+from ..storage.ledger import Execution
+from ..tools.policy import Verdict
+from ..tools.tool import Effect
+from .effects import intent_of, perform, recover
+from .review import Review, Reviewer, digest_of_question
+from .services import Services
+from .state import OpenCall, State, Update
+
+_MOST_READS_AT_ONCE = 8
+_NOT_RUN = Result("Not run: the user sent a new message first.", "cancelled")
+
+
+class Batch:
+    def __init__(
+        self, state: State, services: Services, reviewer: Reviewer, begun: dict[str, Execution]
+    ) -> None:
+        self.calls = list(state.calls)  # those still open
+        self._state, self._services, self._reviewer, self._begun = state, services, reviewer, begun
+        self._todos = state.todos
+
+    @classmethod
+    async def open(cls, state: State, services: Services) -> Self:
+        begun = await services.ledger.look_up([call["id"] for call in state.calls])
+        return cls(state, services, await Reviewer.of(state, services), begun)
+
+    @property
+    def head(self) -> int:
+        return self._reviewer.head
+
+    def update(self) -> Update:
+        now = {
+            "head": self.head,
+            "calls": self.calls,
+            "todos": self._todos,
+            "directory": self._reviewer.directory,
+        }
+        return {name: value for name, value in now.items() if value != getattr(self._state, name)}
+
+    async def run(self) -> None:
+        """Stops early, leaving calls open, at one that needs an answer which it does not have."""
+        while self.calls:
+            if await self._pick_up_earlier_run():
+                continue
+            review = await self._reviewer.review(self.calls[0])
+            if rejection := _denial(self.calls[0]) or review.rejection:
+                await self._finish(review, rejection)
+            elif not _is_cleared(self.calls[0], review):
+                await self._withdraw_answer()
+                return
+            elif _only_reads(review):
+                await self._run_reads(review)
+            else:
+                await self._services.ledger.start(review.id, intent_of(review))
+                await self._finish(review, *await self._perform(review))
+
+    async def abandon(self) -> None:
+        """Give every open call its result, starting none."""
+        while self.calls:
+            if not await self._pick_up_earlier_run():
+                review = self._reviewer.unreviewed(self.calls[0])
+                await self._finish(review, _denial(self.calls[0]) or _NOT_RUN)
+
+    async def _pick_up_earlier_run(self) -> bool:
+        """Close the next call if it was begun before a crash or a cancel."""
+        if (execution := self._begun.get(self.calls[0]["id"])) is None:
+            return False
+        if execution.entry is not None:
+            result = self._services.log[execution.entry].message
+            assert isinstance(result, Result)
+            self._advance(execution.entry, result)
+            return True
+        review, started = self._reviewer.unreviewed(self.calls[0]), time.monotonic()
+        review.tool = self._services.toolbox.all.get(review.call.tool)
+        self._services.emit(ToolStarted(review.id, review.call.tool, review.subject))
+        result = await recover(review, execution.intent, self._reviewer.context(review.id))
+        await self._finish(review, result, time.monotonic() - started)
+        return True
+
+    async def _run_reads(self, first: Review) -> None:
+        """Neighbouring reads run at once. They are safe to repeat, so none is marked as started."""
+        reviews = [first]
+        for call in self.calls[1:_MOST_READS_AT_ONCE]:
+            review = await self._reviewer.review(call)
+            if not (_only_reads(review) and _is_cleared(call, review)) or call["id"] in self._begun:
+                break
+            reviews.append(review)
+        outcomes = await asyncio.gather(*map(self._perform, reviews))
+        for review, outcome in zip(reviews, outcomes, strict=True):
+            await self._finish(review, *outcome)
+
+    async def _withdraw_answer(self) -> None:
+        """An answer is void once its question has changed, and the new one needs a new id."""
+        call = self.calls[0]
+        if "answer" in call:
+            new_id = self._services.record.new_execution_id()
+            await self._services.sessions.save(self._services.record)
+            self.calls[0] = OpenCall(id=new_id, entry=call["entry"], index=call["index"])
+
+    async def _perform(self, review: Review) -> tuple[Result, float]:
+        diff, started = review.change.diff if review.change else "", time.monotonic()
+        self._services.emit(ToolStarted(review.id, review.call.tool, review.subject, diff))
+        return await perform(review, self._reviewer.context(review.id)), time.monotonic() - started
+
+    async def _finish(self, review: Review, result: Result, seconds: float = 0) -> None:
+        text, room = storable(result.text) or "(no output)", self._reviewer.output_bytes
+        if size_of(text) > 3 * room:  # the built-in tools page their own results
+            whole = self._services.folder.save_artifact(review.id, text)
+            text = clipped(text, room, f"To see them, grep or read {whole}")
+        result = replace(result, text=text, call_id=review.call.id, tool=review.call.tool)
+        self._advance(await self._services.ledger.finish(review.id, self.head, result), result)
+        seconds = round(seconds, 3)
+        self._services.emit(
+            ToolEnded(
+                review.id, result.tool, review.subject, text, seconds, result.failure, result.todos
+            )
+        )
+
+    def _advance(self, entry: int, result: Result) -> None:
+        del self.calls[0]
+        self._reviewer.head = entry
+        self._reviewer.directory = result.directory or self._reviewer.directory
+        self._todos = self._todos if result.todos is None else result.todos
+
+
+def _only_reads(review: Review) -> bool:
+    return review.tool is not None and review.tool.effect in (Effect.READ, Effect.NOTE)
+
+
+def _denial(call: OpenCall) -> Result | None:
+    if (answer := call.get("answer")) is None or answer["allow"]:
+        return None
+    reason = answer.get("reason") or "Do not try another way to do the same; ask if you must."
+    return Result(f"The user denied this call. {reason}", "denied")
+
+
+def _is_cleared(call: OpenCall, review: Review) -> bool:
+    if (answer := call.get("answer")) is None or review.verdict is Verdict.REFUSE:
+        return review.verdict is Verdict.RUN
+    if review.verdict is Verdict.RUN or "shown" not in answer:
+        return answer["allow"]
+    return answer["allow"] and answer["shown"] == digest_of_question(review.question())

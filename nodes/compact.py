@@ -1,0 +1,72 @@
+"""Fold older steps into a summary, so that the next request fits. The log keeps them all."""
+
+from collections.abc import Sequence
+
+from langgraph.runtime import Runtime
+
+from ..context import folding
+from ..context.budget import Budget, bytes_in, tokens_in
+from ..context.clipping import clipped
+from ..context.view import Cut
+from ..core.errors import ProviderError
+from ..core.events import Notice
+from ..core.messages import Message, Summary, Usage
+from ..core.text import counted
+from ..providers.asking import Asker
+from .services import Services
+from .state import State, Update
+
+_LONGEST_NOTES = 2000  # tokens
+
+
+async def compact(state: State, runtime: Runtime[Services]) -> Update:
+    services, cut = runtime.context, state.cut
+    log = services.log
+    room = _room(state, await services.budget(), tokens_in(services.preamble.text))
+    entries = log.path(state.head, after=cut["folded"])
+    folded = entries[: folding.fold_point(entries, tokens_kept=room // 4)]
+    update: Update = {"too_large": False, "compactions": state.compactions + 1}
+    if not folded and not cut["summary"]:
+        return update | {"account": "nothing to fold"}
+
+    earlier = folding.notes_in(log[cut["summary"]].message.text) if cut["summary"] else ""
+    notes, usage = await _notes(services, earlier, [entry.message for entry in folded], room)
+    last = folded[-1].id if folded else cut["folded"]
+    history = [entry.message for entry in log.path(last, after=cut["cleared"])]
+    text = folding.summary_text(history, state.todos, notes, limit=bytes_in(room // 4))
+
+    services.record.usage += usage
+    summary = await log.append(
+        state.head, Summary(text, usage), services.sessions.write(services.record)
+    )
+    account = f"folded {counted(len(folded), 'message')} into a summary"
+    services.emit(Notice(f"The context was full, so Piton {account}."))
+    return update | {
+        "cut": Cut(cleared=cut["cleared"], folded=last, summary=summary),
+        "account": account,
+    }
+
+
+def _room(state: State, budget: Budget, fixed: int) -> int:
+    """Tokens for messages. If the provider refused a request, the real window is smaller."""
+    refused = state.prompt["tokens"] if state.prompt else budget.prompt
+    return max(min(budget.prompt, refused) - fixed, 400) // 2**state.compactions
+
+
+async def _notes(
+    services: Services, notes: str, messages: Sequence[Message], room: int
+) -> tuple[str, Usage]:
+    """Summarised piece by piece, since the whole may not fit; with no model at all if need be."""
+    asker = Asker(services.model, services.settings, services.emit, purpose="summary")
+    length, piece_bytes, usage = min(room // 6, _LONGEST_NOTES), bytes_in(room // 2), Usage()
+    notes = clipped(notes, bytes_in(length))
+    for piece in filter(None, folding.pieces(messages, piece_bytes)):
+        written = ""
+        try:
+            reply = await asker.ask(folding.request_for_notes(notes, piece, piece_bytes, length))
+            written, usage = reply.text.strip(), usage + reply.usage
+        except ProviderError as error:
+            if error.kind not in ("overflow", "request"):
+                raise  # it may pass, and the run can be resumed with better notes than none
+        notes = clipped(written or folding.notes_without_a_model(notes, piece), bytes_in(length))
+    return notes, usage

@@ -1,0 +1,65 @@
+"""Take in the user's message, hold the run to its limits, and decide what the next request is."""
+
+from dataclasses import replace
+
+from langgraph.runtime import Runtime
+from langgraph.types import interrupt
+
+from ..context.budget import tokens_in
+from ..context.view import tokens_in_view
+from ..core.messages import Said
+from ..core.text import counted
+from .batch import Batch
+from .services import Services
+from .state import PromptPlan, State, Update
+
+_MOST_UNUSABLE_REPLIES = 3
+_MOST_COMPACTIONS = 3
+_COUNTERS_AT_REST = {"unusable": 0, "compactions": 0}
+
+
+async def plan(state: State, runtime: Runtime[Services]) -> Update:
+    services, update = runtime.context, {}
+    if state.message:
+        update = await _begin_turn(state, services)
+    elif limit := _limit_reached(state, services):
+        interrupt({"limit": limit})  # returns when the user says to go on
+        update = {"steps_waived": state.steps, **_COUNTERS_AT_REST}
+    state = replace(state, **update)
+
+    preamble, model = services.preamble, services.model.endpoint.name
+    if state.prompt is None or state.prompt["preamble"] != preamble.digest:
+        await services.preambles.put(preamble.digest, preamble)
+    tokens = tokens_in_view(services.log, state.head, state.cut, model, tokens_in(preamble.text))
+    return update | {
+        "prompt": PromptPlan(model=model, preamble=preamble.digest, tokens=tokens),
+        "too_large": tokens > (await services.budget()).prompt,
+        "account": f"planned {counted(tokens, 'token')}",
+    }
+
+
+async def _begin_turn(state: State, services: Services) -> Update:
+    """Calls that the last turn left open get their results first, so the history stays valid."""
+    batch = await Batch.open(state, services)
+    await batch.abandon()
+    head = await services.log.append(batch.head, Said(state.message))
+    turn = {"head": head, "turn": head, "steps": 0, "steps_waived": 0, **_COUNTERS_AT_REST}
+    return batch.update() | turn | {"message": "", "response": "", "answered": False}
+
+
+def _limit_reached(state: State, services: Services) -> str | None:
+    if state.compactions >= _MOST_COMPACTIONS:
+        return (
+            f"The request does not fit the window of {services.model.endpoint.name}, even when "
+            "compacted. Send a shorter message, or use a larger model or --context-window."
+        )
+    if state.unusable >= _MOST_UNUSABLE_REPLIES:
+        return (
+            f"The model's last {state.unusable} replies were empty or cut off. "
+            "Raise --max-tokens, or use another --model."
+        )
+    if state.steps - state.steps_waived >= services.settings.max_steps:
+        return (
+            f"Stopped at the limit of {counted(services.settings.max_steps, 'step')} (--max-steps)."
+        )
+    return None

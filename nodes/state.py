@@ -1,0 +1,66 @@
+"""What a checkpoint holds. It is small and plain, and nothing in it grows with the history."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NotRequired
+
+from typing_extensions import TypedDict
+
+from ..context.view import Cut, cut_at
+from ..core.messages import Todo
+from ..storage.answers import Answer
+from ..storage.log import ROOT
+
+Update = dict[str, Any]
+
+
+class Input(TypedDict):
+    message: str
+
+
+class Output(TypedDict):
+    response: str
+
+
+class PromptPlan(TypedDict):
+    """With `head` and `cut`, all that is needed to build the next request."""
+
+    model: str
+    preamble: str  # the digest of the stored system prompt and tool schemas
+    tokens: int
+
+
+class OpenCall(TypedDict):
+    """A call that has no result yet."""
+
+    id: str  # its key in the ledger, and the id of its question
+    entry: int  # the reply that made it
+    index: int  # among that reply's calls
+    answer: NotRequired[Answer]
+
+
+def _queued(waiting: str, new: str) -> str:
+    """A message that `plan` has not taken in is not lost to the next. An empty one clears."""
+    return f"{waiting}\n\n{new}" if waiting and new else new
+
+
+@dataclass
+class State:
+    message: Annotated[str, _queued] = ""  # from the user, until `plan` has logged it
+    response: str = ""  # the turn's answer
+    answered: bool = False
+
+    head: int = ROOT  # the newest entry of the log
+    cut: Cut = field(default_factory=cut_at)
+    prompt: PromptPlan | None = None
+    calls: list[OpenCall] = field(default_factory=list)
+    todos: list[Todo] = field(default_factory=list)
+    directory: str = ""  # where the next command starts, once one has moved
+
+    turn: int = ROOT  # the entry that began it
+    steps: int = 0  # in this turn
+    steps_waived: int = 0  # those that came before the user last said to go past a limit
+    unusable: int = 0  # replies in a row
+    too_large: bool = False  # the prompt must be compacted
+    compactions: int = 0  # since the last reply
+
+    account: str = ""  # what the last node did, for people

@@ -1,0 +1,1 @@
+"""Speaking to models: one file for each family of servers, and what they share."""

@@ -1,0 +1,110 @@
+import json
+import os
+import subprocess
+from contextlib import AsyncExitStack, ExitStack, closing
+
+import pytest
+from hypothesis import settings
+
+from piton.graph import Agent
+from support.machine import PITON, git
+from support.model_server import ModelServer
+from support.script import say
+from support.terminal import Terminal
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=300
+)
+settings.load_profile("seeded")
+
+_OWN_PREFIXES = ("PITON_", "OPENAI_", "OLLAMA_", "LANGSMITH_", "LANGCHAIN_", "GIT_", "XDG_", "TMUX")
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+    assert not server.problems
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """PITON_HOME, in a new home folder. Nothing of the user's own set-up reaches the test."""
+    for name in os.environ:
+        if name.startswith(_OWN_PREFIXES) or name == "NO_COLOR":
+            monkeypatch.delenv(name)
+    folder = tmp_path / "home" / ".piton"
+    folder.mkdir(parents=True, mode=0o700)
+    monkeypatch.setenv("HOME", str(folder.parent))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    return folder
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch, home, model):
+    """The current folder: an empty repository, with Piton pointed at the fake model."""
+    folder = tmp_path / "repo"
+    folder.mkdir()
+    git(folder, "init", "-q")
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("PITON_MODEL", "openai:scripted")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{model.url}/v1")
+    monkeypatch.setenv("OLLAMA_HOST", model.url)
+    return folder
+
+
+@pytest.fixture
+async def open_agent(repo):
+    async with AsyncExitStack() as agents:
+        yield lambda **options: agents.enter_async_context(Agent(**options))
+
+
+@pytest.fixture
+def start(open_agent):
+    """Opens a new session."""
+
+    async def start(**options):
+        return await (await open_agent(**options)).new_session()
+
+    return start
+
+
+@pytest.fixture
+def results_of(start, model):
+    """Runs these turns, approving everything, and gives the results as the model gets them."""
+
+    async def results_of(*turns, **options):
+        model.will(*turns, say("Done."))
+        done = await (await start(**{"mode": "yolo"} | options)).run("Go.")
+        assert done.status == "done", done
+        return model.last.results
+
+    return results_of
+
+
+class Finished(subprocess.CompletedProcess):
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+@pytest.fixture
+def piton(repo):
+    """Runs the installed command."""
+
+    def piton(*arguments, **options):
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        ran = subprocess.run([PITON, *arguments], capture_output=True, text=True, **options)
+        assert "Traceback" not in ran.stderr, ran.stderr
+        return Finished(ran.args, ran.returncode, ran.stdout, ran.stderr)
+
+    return piton
+
+
+@pytest.fixture
+def terminal(repo):
+    with ExitStack() as terminals:
+        yield lambda *arguments, **size: terminals.enter_context(
+            closing(Terminal(*arguments, **size))
+        )

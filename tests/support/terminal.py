@@ -1,0 +1,48 @@
+"""The installed command on a real terminal, in a tmux server of its own."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+
+from .machine import PITON, needs, wait_until
+
+
+class Terminal:
+    def __init__(self, *arguments, columns=100, rows=40):
+        needs("tmux")
+        self._folder = tempfile.TemporaryDirectory(prefix="tmux")  # a socket's path must be short
+        command = f"{shlex.join([PITON, *arguments])}; echo exit code $?; exec cat"
+        size = ["-x", str(columns), "-y", str(rows)]
+        self._tmux("new-session", "-d", *size, "sh", "-c", f"trap : INT; {command}")
+
+    def _tmux(self, *arguments):
+        command = ["tmux", "-u", "-S", f"{self._folder.name}/s", "-f", os.devnull, *arguments]
+        return subprocess.run(command, capture_output=True, text=True).stdout
+
+    def text(self, *, styled=False):
+        """With the scrollback, and with wrapped lines joined."""
+        return self._tmux("capture-pane", "-pJ", "-S", "-", *(["-e"] if styled else [])).rstrip()
+
+    def sees(self, text, times=1):
+        wait_until(lambda: self.text().count(text) >= times, explain=self.text)
+
+    def ends_with(self, text):
+        wait_until(lambda: self.text().endswith(text), explain=self.text)
+
+    def press(self, *keys):
+        self._tmux("send-keys", *keys)
+
+    def type(self, line):
+        self.press("-l", line)
+        self.press("Enter")
+
+    def send(self, line):
+        """Type at the prompt, once it is there."""
+        self.ends_with("\n>")
+        self.type(line)
+        self.sees(line)
+
+    def close(self):
+        self._tmux("kill-server")
+        self._folder.cleanup()

@@ -1,0 +1,23 @@
+import os
+
+from ..core.errors import ToolError
+from .listing import listing
+from .read import existing
+from .tool import Effect, ToolContext, tool
+
+
+@tool(effect=Effect.READ)
+def ls(context: ToolContext, path: str = ".") -> str:
+    """List a folder."""
+    folder = existing(context, path)
+    if not folder.is_dir():
+        raise ToolError(f"{path} is a file. Show it with read.")
+    with os.scandir(folder) as entries:
+        names = sorted(map(_described, entries), key=str.casefold)
+    return listing(names, context.output_bytes, "Narrow it with find.") or "The folder is empty."
+
+
+def _described(entry: os.DirEntry[str]) -> str:
+    if entry.is_symlink():
+        return f"{entry.name} -> {os.readlink(entry)}"
+    return entry.name + "/" * entry.is_dir()

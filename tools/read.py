@@ -1,0 +1,77 @@
+import difflib
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from ..context.budget import size_of
+from ..core.errors import ToolError
+from ..core.messages import Result
+from ..workspace.change import LARGEST_FILE, bytes_at
+from ..workspace.textfile import TextFile
+from .tool import Effect, ToolContext, tool
+
+_LONGEST_LINE = 2000
+_SAMPLE_BYTES = 64_000
+
+
+@tool(effect=Effect.READ)
+def read(context: ToolContext, path: str, offset: int = 1, limit: int = 2000) -> Result:
+    """Show a text file's lines, each after its number and a tab. offset is the first line."""
+    target = existing(context, path)
+    size = target.stat().st_size
+    if target.is_file() and size > LARGEST_FILE:  # too large to change, so it need not be loaded
+        with target.open("rb") as raw:
+            encoding = _text_of(raw.read(_SAMPLE_BYTES), path, size).encoding
+        with target.open(encoding=encoding, errors="replace", newline="\n") as stream:
+            return Result(_page(stream, offset, limit, 2 * context.output_bytes))
+    data = bytes_at(target) or b""
+    stream = io.StringIO(_text_of(data, path, size).text, newline="\n")
+    page = _page(stream, offset, limit, 2 * context.output_bytes)
+    return Result(page, seen=context.files.note_seen(target, data))
+
+
+def existing(context: ToolContext, path: str) -> Path:
+    """The real path, or an error that offers the names which come closest."""
+    target = context.places.resolve(path)
+    if target.exists():
+        return target
+    missing = next(p for p in (target, *target.parents) if p.parent.exists())
+    names = os.listdir(missing.parent) if missing.parent.is_dir() else []
+    similar = difflib.get_close_matches(missing.name, names[:2000], n=3, cutoff=0.65)
+    shown = " or ".join(context.places.shown(missing.parent / name) for name in similar)
+    advice = f"Did you mean {shown}?" if similar else "Look for it with find."
+    raise ToolError(f"{path} does not exist. {advice}")
+
+
+def _text_of(data: bytes, path: str, size: int) -> TextFile:
+    if (file := TextFile.of(data)) is None:
+        raise ToolError(
+            f"{path} is binary: {size:,} bytes, starting {data[:16]!r}. Examine it with bash."
+        )
+    return file
+
+
+def _page(stream: TextIO, offset: int, limit: int, room: int) -> str:
+    first, shown, total = max(offset, 1), [], 0
+    for total, line in enumerate(_lines(stream), 1):
+        if total >= first and len(shown) < max(limit, 1) and room > 0:
+            shown.append(f"{total}\t{line}")
+            room -= size_of(shown[-1]) + 1
+    if total == 0:
+        return "The file is empty."
+    if not shown:
+        raise ToolError(f"The file has only {total} lines. Use a smaller offset.")
+    if (following := first + len(shown)) <= total:
+        shown.append(f"[{total} lines in all; offset={following} continues]")
+    return "\n".join(shown)
+
+
+def _lines(stream: TextIO) -> Iterator[str]:
+    """Without their ends, and cut to length; a huge line is never held whole."""
+    while line := stream.readline(_LONGEST_LINE):
+        more, rest = 0, line
+        while not rest.endswith("\n") and (rest := stream.readline(1 << 20)):
+            more += len(rest.rstrip("\r\n"))
+        yield f"{line}[cut: {more:,} more characters]" if more else line.rstrip("\r\n")

@@ -1,0 +1,154 @@
+"""Declaring a tool: one typed function, whose signature is its schema."""
+
+import asyncio
+import inspect
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from langchain_core.utils.json_schema import dereference_refs
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+
+from ..core.errors import ToolError, UsageError
+from ..core.messages import Json, Result
+from ..workspace.files import Files
+from ..workspace.places import Places
+from ..workspace.shell import Shell
+
+
+class Effect(Enum):
+    """What a tool does to the world. It decides approval, and what may run at once."""
+
+    READ = auto()  # changes nothing; a `path` argument is judged by the policy
+    NOTE = auto()  # changes only the session
+    CHANGE = auto()  # returns a `Change`, which Piton previews and applies
+    COMMAND = auto()  # runs its `command` argument in a shell
+    OTHER = auto()  # anything else; asks
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """A tool receives this if one of its parameters has this type."""
+
+    id: str  # of this execution
+    places: Places
+    files: Files
+    shell: Shell
+    directory: Path  # where the next command starts
+    output_bytes: int  # how much of a result the model's window has room for
+    show: Callable[[str], None]  # puts output on the user's screen while the tool runs
+
+
+Recovery = Callable[[ToolContext], Awaitable[Result]]
+
+
+@dataclass
+class Tool:
+    function: Callable[..., Any]
+    effect: Effect
+    recovery: Recovery | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-zA-Z0-9_]{1,64}", getattr(self.function, "__name__", "")):
+            raise UsageError(f"A tool must be a function with a plain name, not {self.function!r}.")
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def description(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @cached_property
+    def schema(self) -> Json:
+        schema = dereference_refs(self._arguments.model_json_schema(schema_generator=_LeanSchema))
+        parameters = {
+            key: schema[key] for key in ("type", "properties", "required") if key in schema
+        }
+        return {"name": self.name, "description": self.description, "parameters": parameters}
+
+    def checked(self, arguments: Json) -> Json:
+        """With the defaults filled in. Raises an error that tells the model how to mend them."""
+        fields = self._arguments.model_fields
+        optional = {info.alias for info in fields.values() if not info.is_required()}
+        given = {k: v for k, v in arguments.items() if v is not None or k not in optional}
+        try:
+            return {name.removeprefix("p_"): v for name, v in self._arguments.model_validate(given)}
+        except ValidationError as error:
+            problems = "; ".join(
+                f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+                for problem in error.errors()[:5]
+            )
+            usage = ", ".join(f"{f.alias}{'?' * (f.alias in optional)}" for f in fields.values())
+            raise ToolError(
+                f"{problems}. Call it as {self.name}({usage}).", "bad_arguments"
+            ) from None
+
+    async def run(self, context: ToolContext, arguments: Json) -> Any:
+        arguments = arguments | dict.fromkeys(self._context_parameters, context)
+        if inspect.iscoroutinefunction(self.function):
+            return await self.function(**arguments)
+        return await asyncio.to_thread(self.function, **arguments)
+
+    def recovers(self, recovery: Recovery) -> Recovery:
+        """Decorates a function that finds out what became of an interrupted call."""
+        self.recovery = recovery
+        return recovery
+
+    @cached_property
+    def _hints(self) -> Json:
+        return get_type_hints(self.function, include_extras=True)
+
+    @cached_property
+    def _context_parameters(self) -> list[str]:
+        return [name for name, hint in self._hints.items() if hint is ToolContext]
+
+    @cached_property
+    def _arguments(self) -> type[BaseModel]:
+        # Prefixed, so that a parameter may be called `json`, `schema` or `copy`.
+        fields: Json = {
+            f"p_{name}": (self._hints.get(name, Any), ... if p.default is p.empty else p.default)
+            for name, p in inspect.signature(self.function).parameters.items()
+            if name not in self._context_parameters
+        }
+        config = ConfigDict(extra="forbid", alias_generator=lambda name: name.removeprefix("p_"))
+        return create_model(self.name, __config__=config, **fields)
+
+
+def tool(*, effect: Effect = Effect.OTHER) -> Callable[[Callable[..., Any]], Tool]:
+    """Make a function a tool. Its docstring is what the model is told.
+
+    It may be sync or async, and returns text, a `Result`, or anything that JSON can hold.
+    """
+    return lambda function: Tool(function, effect)
+
+
+class _LeanSchema(GenerateJsonSchema):
+    """Flat and short: every byte is sent with every request, and some servers refuse `anyOf`."""
+
+    def generate_inner(self, schema: Any) -> Json:
+        generated = super().generate_inner(schema)
+        for part in (generated, self.resolve_ref_schema(generated)):
+            for noise in ("title", "additionalProperties"):
+                if isinstance(part.get(noise), str | bool):
+                    del part[noise]
+        return generated
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def nullable_schema(self, schema: Any) -> Json:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> Json:
+        generated = super().default_schema(schema)
+        return {key: value for key, value in generated.items() if key != "default" or value}
+
+    def sort(self, value: Json, parent_key: str | None = None) -> Json:
+        return value

@@ -1,0 +1,1 @@
+"""The user's machine: paths, byte-safe file changes, search and commands."""

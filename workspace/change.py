@@ -1,0 +1,106 @@
+"""A file change as a value: computed once, then previewed, judged and applied."""
+
+import os
+import secrets
+import shutil
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ..core.errors import ToolError
+from .diff import unified_diff
+
+LARGEST_FILE = 32_000_000
+
+
+def bytes_at(path: Path) -> bytes | None:
+    """None if nothing is there. A symlink, which only `delete` meets, reads as its own text."""
+    try:
+        status = path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISLNK(status.st_mode):
+        return b"symlink to %s\n" % os.fsencode(os.readlink(path))
+    if stat.S_ISDIR(status.st_mode):
+        raise ToolError(f"{path.name} is a folder. List it with ls; move or remove it with bash.")
+    if not stat.S_ISREG(status.st_mode):
+        raise ToolError(f"{path.name} is a device, pipe or socket, not a file.")
+    if status.st_size > LARGEST_FILE:
+        raise ToolError(f"{path.name} is over {LARGEST_FILE:,} bytes. Change it with bash.")
+    return path.read_bytes()
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path
+    name: str  # as shown
+    before: bytes | None  # None: the file is created
+    after: bytes | None  # None: it is deleted
+    remark: str = ""  # for the model
+
+    @cached_property
+    def diff(self) -> str:
+        return unified_diff(self.name, self.before, self.after)
+
+    def apply(self) -> None:
+        if bytes_at(self.path) != self.before:
+            raise ToolError(f"{self.name} changed just now. Read it again.", "stale")
+        if self.after is None:
+            self.path.unlink()
+        else:
+            _write(self.path, self.after)
+
+
+def _write(path: Path, data: bytes) -> None:
+    """The new content is whole and on disk before the old is touched."""
+    old = path.stat() if path.exists() else None
+    if old and not (old.st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise ToolError(f"{path.name} is read-only. Ask the user before you change its mode.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".piton-{secrets.token_hex(4)}.tmp")
+    try:
+        with open(
+            os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666), "wb"
+        ) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if old is None or _can_stand_in(draft, path, old):
+            draft.replace(path)
+        else:
+            _overwrite(path, data, old.st_size)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _can_stand_in(draft: Path, path: Path, old: os.stat_result) -> bool:
+    """Give the draft the file's owner, mode and attributes, unless renaming would lose any."""
+    if old.st_nlink > 1:
+        return False
+    with suppress(PermissionError):
+        os.chown(draft, old.st_uid, old.st_gid)
+        shutil.copystat(path, draft)
+        os.utime(draft)
+        return True
+    return False
+
+
+def _overwrite(path: Path, data: bytes, old_size: int) -> None:
+    """In place, for hard links and other people's files. If this is killed, the draft remains."""
+    with path.open("r+b", buffering=0) as file:
+        try:  # grow first, so that a full disk is met before any old byte is lost
+            _write_all(file.fileno(), data[old_size:], old_size)
+        except OSError:
+            file.truncate(old_size)
+            raise
+        _write_all(file.fileno(), data[:old_size], 0)
+        file.truncate(len(data))
+        os.fsync(file.fileno())
+
+
+def _write_all(descriptor: int, data: bytes, offset: int) -> None:
+    written = 0
+    while written < len(data):
+        written += os.pwrite(descriptor, data[written:], offset + written)

@@ -1,0 +1,100 @@
+"""Listing and searching the files that git would not ignore: with ripgrep, or else with git."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.errors import ToolError
+from ..core.text import one_line
+from .places import workspace_root
+
+_LONGEST_RECORD = 4096
+_RIPGREP = ("--no-config", "--hidden", "--no-require-git", "--null", "--glob=!.git")
+# A repository's own settings must not get to run a program.
+_GIT = ("git", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "grep.column=false")
+_GIT_GREP = (*_GIT, "grep", "--no-color", "--no-textconv", "--no-full-name", "-z")
+
+
+@dataclass(frozen=True)
+class Match:
+    path: str  # absolute
+    line: int
+    text: str
+
+
+async def files_under(folder: Path) -> AsyncGenerator[str]:
+    base = workspace_root(folder)
+    if ripgrep := shutil.which("rg"):
+        command = (ripgrep, *_RIPGREP, "--files")
+    elif (base / ".git").exists():
+        command = (
+            *_GIT,
+            "ls-files",
+            "-z",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+            "--deduplicate",
+        )
+    else:  # with no repository to list, ask for the files that lack what no file can hold
+        command = (*_GIT_GREP, "--no-index", "--exclude-standard", "-L", "-E", "-e", "a^")
+    async with aclosing(
+        _records((*command, "--", os.path.relpath(folder, base)), base, b"\0")
+    ) as names:
+        async for name in names:
+            path = _absolute(name, base)
+            if ripgrep or os.path.isfile(path):  # git's index also lists what has been deleted
+                yield path
+
+
+async def matches_under(target: Path, pattern: str) -> AsyncGenerator[Match]:
+    base = workspace_root(target if target.is_dir() else target.parent)
+    if ripgrep := shutil.which("rg"):
+        command = (ripgrep, *_RIPGREP, "--crlf", "--with-filename", "--no-heading")
+    else:
+        ignored = "--exclude-standard" if target.is_dir() else "--no-exclude-standard"
+        command = (*_GIT_GREP, "--no-index", ignored, "-I", "--perl-regexp")
+    command = (*command, "--line-number", "-e", pattern, "--", os.path.relpath(target, base))
+    async with aclosing(_records(command, base, b"\n")) as records:
+        async for record in records:
+            name, _, rest = record.partition(b"\0")
+            line, _, text = rest.partition(b":" if ripgrep else b"\0")
+            if line.isdigit():  # ripgrep also prints remarks about binary files
+                path = _absolute(name, base)
+                yield Match(path, int(line), text.decode(errors="replace").rstrip("\r"))
+
+
+def _absolute(name: bytes, base: Path) -> str:
+    return os.path.join(base, os.fsdecode(name).removeprefix("./"))
+
+
+async def _records(command: tuple[str, ...], base: Path, end: bytes) -> AsyncGenerator[bytes]:
+    pipe = asyncio.subprocess.PIPE
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *command, cwd=base, stdin=asyncio.subprocess.DEVNULL, stdout=pipe, stderr=pipe
+        )
+    except FileNotFoundError:
+        raise ToolError("Searching needs ripgrep or git, and neither is installed.") from None
+    assert process.stdout and process.stderr
+    complaint = asyncio.ensure_future(process.stderr.read())
+    unfinished, found_any = b"", False
+    try:
+        while block := await process.stdout.read(1 << 16):
+            *records, unfinished = (unfinished + block).split(end)
+            unfinished = unfinished[:_LONGEST_RECORD]
+            for record in records:
+                found_any = True
+                yield record[:_LONGEST_RECORD]
+        if await process.wait() > 1 and not found_any:
+            raise ToolError(one_line((await complaint).decode(errors="replace"), 400))
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.stdout.read()
+        await asyncio.gather(complaint, process.wait())

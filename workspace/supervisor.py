@@ -1,0 +1,237 @@
+"""Runs a session's commands, and holds them to their limits even after Piton has been killed.
+
+Piton starts it as a detached script, so it uses the standard library alone. It reads one JSON
+request a line on stdin, and prints a job's name on stdout whenever that job's files change state.
+It leaves once stdin is closed and its last job has ended. In the folder given as its argument:
+
+    NAME.log     the output. A background job's loses its older half when full, and then starts
+                 with a line that says how many bytes are gone.
+    NAME.status  locked while any process of the job lives; JSON once the command itself has ended.
+    NAME.stop    created by anyone who wants the job stopped.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import fcntl
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+GRACE_SECONDS = 3  # between TERM and KILL
+_TICK_SECONDS = 0.05
+_PR_SET_CHILD_SUBREAPER = 36
+_MARK = "PITON_JOB"
+
+_starting = threading.Lock()
+_leaders: set[int] = set()  # reaped by their own jobs, which need their exit status
+
+
+class Job:
+    def __init__(self, folder: str, request: dict[str, Any]) -> None:
+        self.request, self.name = request, request["name"]
+        self.stem = os.path.join(folder, self.name)
+        self.size = self.dropped = 0
+        self.in_background = request["background"]
+        self.ended_by: str | None = None
+        self.kill_at: float | None = None
+        self.asked_to_end: set[int] = set()
+
+    def run(self) -> None:
+        try:
+            self.claim()
+            try:
+                self.start()
+            except (OSError, ValueError) as error:
+                self.keep(f"Could not start the command: {error}\n".encode())
+                self.report({"exit": 126})
+            else:
+                self.watch()
+        finally:
+            for descriptor in filter(None, map(vars(self).get, ("log", "output", "cwd", "status"))):
+                os.close(descriptor)
+            self.announce()
+
+    def claim(self) -> None:
+        """The status file is locked before it has its name, and only one process can name it."""
+        self.status = os.open(f"{self.stem}.new", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        fcntl.flock(self.status, fcntl.LOCK_EX)
+        self.log = os.open(f"{self.stem}.log", os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            os.link(f"{self.stem}.new", f"{self.stem}.status")
+        finally:
+            os.unlink(f"{self.stem}.new")
+
+    def start(self) -> None:
+        self.output, output_end = os.pipe()
+        self.cwd, cwd_end = os.pipe()
+        os.set_blocking(self.output, False)
+        os.set_blocking(self.cwd, False)
+        script = f"trap '{{ pwd -P >&{cwd_end}; }} 2>/dev/null' EXIT; {self.request['command']}"
+        try:
+            with _starting:
+                self.process = subprocess.Popen(
+                    ["bash", "-c", script],
+                    cwd=self.request["directory"],
+                    env={**os.environ, _MARK: self.name},
+                    stdin=subprocess.DEVNULL,
+                    stdout=output_end,
+                    stderr=output_end,
+                    pass_fds=[cwd_end],
+                    start_new_session=True,  # so it has no terminal to wait on
+                )
+                _leaders.add(self.process.pid)
+        finally:
+            os.close(output_end)
+            os.close(cwd_end)
+
+    def watch(self) -> None:
+        seconds = self.request["seconds"]
+        self.deadline = time.monotonic() + seconds if seconds else None
+        self.is_open = True
+        while self.process.poll() is None or (self.ended_by and self.survivors()):
+            self.tick()
+        _leaders.discard(self.process.pid)
+        self.drain()
+        status: dict[str, Any] = {"exit": self.process.returncode, "ended_by": self.ended_by}
+        with suppress(BlockingIOError):
+            status["directory"] = os.fsdecode(os.read(self.cwd, 8192)).removesuffix("\n") or None
+        status["left_running"] = left = [_describe(pid) for pid in self.survivors()]
+        self.report(status)
+        if left:  # they carry on as a background job
+            self.in_background, self.deadline = True, None
+            self.announce()
+            while self.survivors():
+                self.tick()
+            self.drain()
+
+    def tick(self) -> None:
+        if not self.is_open:
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(_TICK_SECONDS)
+                time.sleep(_TICK_SECONDS if self.process.pid not in _leaders else 0)
+        elif select.select([self.output], [], [], _TICK_SECONDS)[0]:
+            self.drain()
+        self.ended_by = self.ended_by or self.reason_to_end()
+        if self.ended_by:
+            self.end()
+
+    def reason_to_end(self) -> str | None:
+        if os.path.lexists(f"{self.stem}.stop"):
+            return "stop"
+        if self.deadline and time.monotonic() > self.deadline:
+            return "time"
+        if not self.in_background and self.size >= self.request["largest_output"]:
+            return "size"
+        return None
+
+    def end(self) -> None:
+        self.kill_at = self.kill_at or time.monotonic() + GRACE_SECONDS
+        is_late = time.monotonic() > self.kill_at
+        group = -self.process.pid
+        strays = [pid for pid in self.survivors() if pid > 0 and _group_of(pid) != -group]
+        for target in (group, *strays):
+            if is_late or target not in self.asked_to_end:
+                self.asked_to_end.add(target)
+                with suppress(OSError):
+                    os.kill(target, signal.SIGKILL if is_late else signal.SIGTERM)
+
+    def survivors(self) -> list[int]:
+        """The job's orphans, even under `setsid`; where Linux does not hand us those, its group."""
+        group, mark = self.process.pid, f"{_MARK}={self.name}".encode()
+        orphans = [
+            pid
+            for pid in _living_orphans()
+            if _group_of(pid) == group or mark in _proc(pid, "environ").split(b"\0")
+        ]
+        with suppress(OSError):
+            os.killpg(group, 0)
+            return orphans or [-group]
+        return orphans
+
+    def drain(self) -> None:
+        with suppress(BlockingIOError):
+            for _ in range(16):  # a pipe's worth at most, so that the limits are looked at
+                if not (data := os.read(self.output, 1 << 16)):
+                    self.is_open = False
+                    return
+                self.keep(data)
+
+    def keep(self, data: bytes) -> None:
+        if not self.in_background and self.size >= self.request["largest_output"]:
+            return
+        try:
+            self.size += os.write(self.log, data)
+            if self.in_background and self.size > self.request["largest_log"]:
+                self.drop_older_half()
+        except OSError:
+            self.ended_by = self.ended_by or "disk"
+
+    def drop_older_half(self) -> None:
+        half = self.request["largest_log"] // 2
+        newest = os.pread(self.log, half, os.lseek(self.log, 0, os.SEEK_END) - half)
+        self.dropped, self.size = self.dropped + self.size - half, half
+        shorter = os.open(f"{self.stem}.new", os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+        os.close(self.log)
+        self.log = shorter
+        os.write(shorter, b"[%d earlier bytes dropped]\n%s" % (self.dropped, newest))
+        os.replace(f"{self.stem}.new", f"{self.stem}.log")
+
+    def report(self, status: dict[str, Any]) -> None:
+        os.write(self.status, json.dumps(status).encode() + b"\n")
+
+    def announce(self) -> None:
+        with suppress(OSError):  # Piton may be gone
+            os.write(sys.stdout.fileno(), f"{self.name}\n".encode())
+
+
+def _living_orphans() -> list[int]:
+    children: list[int] = []
+    with _starting, suppress(OSError):
+        for thread in os.listdir("/proc/self/task"):
+            children += map(int, _proc("self", f"task/{thread}/children").split())
+        children = [pid for pid in children if pid not in _leaders and not _reaped(pid)]
+    return children
+
+
+def _reaped(pid: int) -> bool:
+    try:
+        return os.waitpid(pid, os.WNOHANG)[0] == pid
+    except ChildProcessError:
+        return True
+
+
+def _group_of(pid: int) -> int | None:
+    with suppress(OSError):
+        return os.getpgid(pid)
+    return None
+
+
+def _describe(pid: int) -> str:
+    command = _proc(pid, "cmdline").replace(b"\0", b" ").decode(errors="replace").strip()
+    return command[:100] or "a child process"
+
+
+def _proc(pid: int | str, name: str) -> bytes:
+    with suppress(OSError), open(f"/proc/{pid}/{name}", "rb") as file:
+        return file.read()
+    return b""
+
+
+def main(folder: str) -> None:
+    if sys.platform == "linux":  # orphans become our children, so that they can be found
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    for line in sys.stdin:
+        if line.endswith("\n"):  # or Piton died while it wrote
+            threading.Thread(target=Job(folder, json.loads(line)).run).start()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
