@@ -14,7 +14,7 @@ async def find(context: ToolContext, pattern: str, path: str = ".") -> str:
     if not folder.is_dir():
         raise ToolError(f"{path} is a file. Give a folder as path.")
     paths, warning = await collect(
-        files_under(folder), glob_filter(pattern, folder, context.places)
+        files_under(folder, context.places.root), glob_filter(pattern, folder, context.places)
     )
     names = [context.places.shown(Path(found)) for found in sorted(paths)]
     shown = listing(names, context.output_bytes // 2, "Narrow the pattern or the path.")

@@ -26,7 +26,9 @@ async def grep(context: ToolContext, pattern: str, path: str = ".", glob: str = 
         # A secret that is named as the path has been through approval.
         return is_chosen(file) and (file == str(target) or not places.is_secret(Path(file)))
 
-    found, warning = await collect(matches_under(target, pattern), lambda m: is_searched(m.path))
+    found, warning = await collect(
+        matches_under(target, pattern, places.root), lambda m: is_searched(m.path)
+    )
     found.sort(key=lambda match: (match.path, match.line))
     return (_report(found, places, context.output_bytes // 2) or "No matches.") + warning
 

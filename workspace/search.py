@@ -26,8 +26,8 @@ class Match:
     text: str
 
 
-async def files_under(folder: Path) -> AsyncGenerator[str]:
-    base = workspace_root(folder)
+async def files_under(folder: Path, root: Path) -> AsyncGenerator[str]:
+    base = _top_of_ignore_rules(folder, root)
     if ripgrep := shutil.which("rg"):
         command = (ripgrep, *_RIPGREP, "--files")
     elif (base / ".git").exists():
@@ -51,8 +51,8 @@ async def files_under(folder: Path) -> AsyncGenerator[str]:
                 yield path
 
 
-async def matches_under(target: Path, pattern: str) -> AsyncGenerator[Match]:
-    base = workspace_root(target if target.is_dir() else target.parent)
+async def matches_under(target: Path, pattern: str, root: Path) -> AsyncGenerator[Match]:
+    base = _top_of_ignore_rules(target if target.is_dir() else target.parent, root)
     if ripgrep := shutil.which("rg"):
         command = (ripgrep, *_RIPGREP, "--crlf", "--with-filename", "--no-heading")
     else:
@@ -66,6 +66,11 @@ async def matches_under(target: Path, pattern: str) -> AsyncGenerator[Match]:
             if line.isdigit():  # ripgrep also prints remarks about binary files
                 path = _absolute(name, base)
                 yield Match(path, int(line), text.decode(errors="replace").rstrip("\r"))
+
+
+def _top_of_ignore_rules(folder: Path, root: Path) -> Path:
+    top = workspace_root(folder)
+    return root if top.is_relative_to(root) and not (top / ".git").exists() else top
 
 
 def _absolute(name: bytes, base: Path) -> str:
