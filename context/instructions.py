@@ -1,16 +1,18 @@
 """The system prompt: how to work, where, and what the user's AGENTS.md files ask for."""
 
+import os
 import platform
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
 from ..core.events import Emit, Notice
-from ..core.text import decode, storable
+from ..core.text import decode, one_line, storable
 from ..workspace.places import Places
 
 _FILE_NAMES = ("agents.md", "claude.md")  # the first that a folder has, in any case
 _LONGEST_FILE = 64_000
+_LONGEST_LISTING = 500
 
 _CONDUCT = """\
 You are Piton, a coding agent in the user's terminal. Work as a careful senior engineer would.
@@ -24,12 +26,20 @@ You are Piton, a coding agent in the user's terminal. Work as a careful senior e
 - End briefly: what changed, how you checked it, and what you did not do or could not verify."""
 
 
-def system_prompt(places: Places, started: date, emit: Emit) -> str:
-    """Nothing in it varies during a session, so that providers can cache it."""
+def surroundings(places: Places) -> str:
+    """Where the model finds itself. It saves the first step of most tasks."""
     where = f"Working directory: {places.start}"
     if places.start != places.root:
         where += f" (in the workspace {places.root})"
-    parts = [_CONDUCT, f"{where}\nSystem: {platform.system()}. Session started: {started}."]
+    names = sorted(path.name + "/" * os.path.isdir(path) for path in places.start.glob("*"))
+    names.sort(key=lambda name: name.startswith("."))
+    listed = one_line(" ".join(names), _LONGEST_LISTING) or "nothing"
+    return storable(f"{where}\nOn {date.today()}, on {platform.system()}, it held: {listed}")
+
+
+def system_prompt(places: Places, first_look: str, emit: Emit) -> str:
+    """Nothing in it varies during a session, so that providers can cache it."""
+    parts = [_CONDUCT, first_look]
     for path in _instruction_files(places):
         if text := _read(path, places, emit):
             parts.append(f"# Instructions from {places.shown(path)}\n{text}")

@@ -99,8 +99,8 @@ class Agent:
         return self._sessions[-1]
 
     def _locate(self, record: SessionRecord) -> None:
-        if self._directory_was_given:
-            record.directory = str(self._directory)
+        if self._directory_was_given and record.directory != str(self._directory):
+            record.directory, record.surroundings = str(self._directory), ""
             record.workspace = str(workspace_root(self._directory))
         elif not Path(record.directory).is_dir():
             raise UsageError(

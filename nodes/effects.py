@@ -11,7 +11,7 @@ from ..core.messages import Json, Result
 from ..storage.folder import digest_of
 from ..tools.tool import ToolContext
 from ..workspace.change import Change, bytes_at
-from ..workspace.diff import tally
+from ..workspace.diff import first_changed_line, tally
 from .review import Review, failure_from
 
 _UNKNOWN = Result(
@@ -69,7 +69,8 @@ async def _apply(change: Change, context: ToolContext) -> Result:
         await asyncio.wait([writing])
     verb = "Created" if change.before is None else "Deleted" if change.after is None else "Changed"
     added, removed = tally(change.diff)
-    text = f"{verb} {change.name} (+{added} -{removed}). {change.remark}".rstrip()
+    where = f" at line {first_changed_line(change.diff)}" if verb == "Changed" else ""
+    text = f"{verb} {change.name}{where} (+{added} -{removed}). {change.remark}".rstrip()
     return _changed(text, change.path, change.after, context)
 
 

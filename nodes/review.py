@@ -28,6 +28,7 @@ class Review:
     tool: Tool | None = None
     arguments: Json = field(default_factory=dict)
     change: Change | None = None
+    is_secret: bool = False
     ruling: Ruling = field(default_factory=lambda: Ruling(Verdict.REFUSE))
     rejection: Result | None = None  # what the model is told when the verdict is REFUSE
 
@@ -43,7 +44,7 @@ class Review:
 
     def question(self) -> Question:
         arguments = json.loads(self.call.arguments)
-        if self.change:
+        if self.change and not self.is_secret:
             preview = self.change.diff
         elif self.tool and self.tool.effect is Effect.COMMAND:
             preview = self.subject
@@ -105,12 +106,12 @@ class Reviewer:
     async def review(self, open_call: OpenCall) -> Review:
         review = self.unreviewed(open_call)
         try:
-            await self._fill_in(review)
+            await self._fill_in(review, open_call.get("answer", {}).get("allow", False))
         except Exception as error:  # whatever went wrong, the model can be told and try again
             review.rejection = failure_from(error)
         return review
 
-    async def _fill_in(self, review: Review) -> None:
+    async def _fill_in(self, review: Review, is_approved: bool) -> None:
         settings, places = self._services.settings, self._services.places
         tool = review.tool = self._services.toolbox.for_call(
             review.call.tool, settings.disabled_tools
@@ -121,10 +122,11 @@ class Reviewer:
 
         path = review.arguments.get("path")
         target = places.resolve(path) if isinstance(path, str) else None
-        if tool.effect is Effect.CHANGE:
-            review.change = await tool.run(self.context(review.id), review.arguments)
-            assert review.change
-            target = review.change.path
         review.ruling = judge(Action(tool.name, tool.effect, target), settings.mode, places)
         if review.ruling.verdict is Verdict.REFUSE:
             raise ToolError(f"Refused: {review.ruling.reason}.", "refused")
+        # A diff or an error would quote the file, and a secret is not quoted before approval.
+        review.is_secret = target is not None and places.is_secret(target)
+        is_sealed = review.is_secret and review.verdict is Verdict.ASK and not is_approved
+        if tool.effect is Effect.CHANGE and not is_sealed:
+            review.change = await tool.run(self.context(review.id), review.arguments)

@@ -10,7 +10,7 @@ from typing import Self
 from langgraph.store.base import BaseStore
 
 from ..context.budget import Budget
-from ..context.instructions import system_prompt
+from ..context.instructions import surroundings, system_prompt
 from ..core.events import Emit
 from ..core.messages import Json
 from ..core.settings import Settings
@@ -103,6 +103,7 @@ class Services:
 
     @cached_property
     def preamble(self) -> Preamble:
-        started = self.record.created.astimezone().date()
+        self.record.surroundings = self.record.surroundings or surroundings(self.places)
+        system = system_prompt(self.places, self.record.surroundings, self.emit)
         tools = self.toolbox.enabled(self.settings.disabled_tools)
-        return Preamble(system_prompt(self.places, started, self.emit), [t.schema for t in tools])
+        return Preamble(system, [t.schema for t in tools])

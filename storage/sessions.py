@@ -29,6 +29,7 @@ class SessionRecord:
     workspace: str
     directory: str  # where Piton was started
     name: str = ""
+    surroundings: str = ""  # as the model was first told them; kept, so the prompt never varies
     status: Status | Literal["running", "interrupted"] = "done"
     settings: Json = field(default_factory=dict)  # those that come back on resume
     pending: tuple[Question, ...] = ()

@@ -143,3 +143,18 @@ async def test_an_answer_that_fills_the_window_ends_the_turn(start, model):
     model.will(replace(say("word " * 6000), piece=5000))
     done = await (await start(context_window=8000)).run("Talk.")
     assert (done.status, len(model.requests)) == ("done", 1)
+
+
+async def test_the_model_is_told_what_is_there_and_that_never_varies(
+    open_agent, start, model, repo
+):
+    write_files(repo, {"src/a.py": "", "Makefile": ""})
+    model.will(say("One."), say("Two."))
+    session = await start()
+    await session.run("Hello.")
+    await session.close()
+    write_files(repo, {"later": ""})
+    await (await (await open_agent()).resume()).run("Again.")
+    first, second = (request.messages[0]["content"] for request in model.requests)
+    assert first.endswith("it held: Makefile src/ .git/")
+    assert second == first

@@ -64,9 +64,15 @@ async def test_find(results_of, tree):
     ) == [
         "src/a.py\nsrc/empty.py",
         "src/deep/b b.ts",
-        "src/a.py\nsrc/deep/b b.ts\nsrc/empty.py\nsrc/image.bin",
-        "No files match.",
+        "src/a.py\nsrc/deep/\nsrc/deep/b b.ts\nsrc/empty.py\nsrc/image.bin",
+        "Nothing matches.",
     ]
+
+
+async def test_grep_with_the_lines_around(results_of, repo):
+    write_files(repo, {"n": "".join(f"line {n}\n" for n in range(1, 10))})
+    (result,) = await results_of(call("grep", pattern="[129]", around=1))
+    assert result == "n\n1\tline 1\n2\tline 2\n3\tline 3\n--\n8\tline 8\n9\tline 9"
 
 
 async def test_a_bad_pattern_says_what_is_wrong(results_of, tree):

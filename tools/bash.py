@@ -22,8 +22,9 @@ _ENDED_BY: dict[str, tuple[ToolFailure, str]] = {
 
 @tool(effect=Effect.COMMAND)
 async def bash(context: ToolContext, command: str, timeout: float = _USUAL_SECONDS) -> Result:
-    """Run a shell command, with no terminal or stdin. timeout is in seconds. A cd lasts for later
-    commands, but does not move the file tools."""
+    """Run a shell command, with no terminal or stdin. timeout is in seconds. Long output is
+    shortened for you, so do not pipe it to head or tail. A cd lasts for later commands, but does
+    not move the file tools."""
     if not command.strip() or "\0" in command or len(command.encode()) > _LONGEST_COMMAND:
         raise ToolError(
             f"Give a command of 1 to {_LONGEST_COMMAND:,} bytes. Create long files with write.",
@@ -51,7 +52,7 @@ async def _outcome(context: ToolContext, job: Job) -> Result:
     failure, remarks = _verdict(ending)
     directory = ending.directory if ending else None
     if directory and Path(directory) != context.directory:
-        remarks.append(f"Commands now start in {context.places.shown(Path(directory))}")
+        remarks.append(f"Commands now start in {context.places.shown(directory)}")
     text = f"{output_of(job, context.output_bytes)}\n[{' '.join(remarks)}]".lstrip("\n")
     return Result(text, failure, directory=directory)
 

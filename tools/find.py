@@ -1,3 +1,6 @@
+import os
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from pathlib import Path
 
 from ..core.errors import ToolError
@@ -9,13 +12,23 @@ from .tool import Effect, ToolContext, tool
 
 @tool(effect=Effect.READ)
 async def find(context: ToolContext, pattern: str, path: str = ".") -> str:
-    """List the files that match a glob, such as *.py or src/**/test_*. Skips ignored files."""
-    folder = existing(context, path)
+    """List files and folders that match a glob, such as *.py or src/**/test_*. Skips ignored
+    files."""
+    folder, places = existing(context, path), context.places
     if not folder.is_dir():
         raise ToolError(f"{path} is a file. Give a folder as path.")
-    paths, warning = await collect(
-        files_under(folder, context.places.root), glob_filter(pattern, folder, context.places)
-    )
-    names = [context.places.shown(Path(found)) for found in sorted(paths)]
+    everything = _with_their_folders(files_under(folder, places.root), folder)
+    paths, warning = await collect(everything, glob_filter(pattern, folder, places))
+    names = [places.shown(found) + "/" * found.endswith("/") for found in sorted(paths)]
     shown = listing(names, context.output_bytes // 2, "Narrow the pattern or the path.")
-    return (shown or "No files match.") + warning
+    return (shown or "Nothing matches.") + warning
+
+
+async def _with_their_folders(files: AsyncGenerator[str], top: Path) -> AsyncGenerator[str]:
+    met = {str(top), "/"}
+    async with aclosing(files):
+        async for path in files:
+            yield path
+            while (path := os.path.dirname(path)) not in met:
+                met.add(path)
+                yield f"{path}/"

@@ -37,6 +37,11 @@ def tally(diff: str) -> tuple[int, int]:
     return body.count("\n+"), body.count("\n-")
 
 
+def first_changed_line(diff: str) -> int:
+    hunk = re.search(r"^@@ \S+ \+(\d+).*\n((?: .*\n)*)", diff, re.MULTILINE)
+    return max(int(hunk[1]), 1) + hunk[2].count("\n") if hunk else 1
+
+
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     # Only the region that differs is compared, so a small edit to a huge file stays quick.
     skipped = max(_common_length(old, new) - _CONTEXT, 0)

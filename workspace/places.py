@@ -61,9 +61,12 @@ class Places:
             return False
         return is_secret_name(path.name) or path.is_relative_to(self.home)
 
-    def shown(self, path: Path) -> str:
-        """As the model would name it."""
-        return os.path.relpath(path, self.start) if path.is_relative_to(self.root) else str(path)
+    def shown(self, path: Path | str) -> str:
+        """As the model would name it. Works on text, since a search may show thousands."""
+        name = str(path).rstrip("/") or "/"
+        if name.startswith(f"{self.start}/"):
+            return name.removeprefix(f"{self.start}/")
+        return os.path.relpath(name, self.start) if f"{name}/".startswith(f"{self.root}/") else name
 
     def in_workspace(self, path: Path) -> str:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)

@@ -47,9 +47,12 @@ def _require_unique(pattern: re.Pattern[str], first: re.Match[str], text: str) -
     ):
         starts.append(match.start())
     if len(starts) > 1:
-        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts)
+        lines, height = text.replace("\r\n", "\n").split("\n"), first[0].count("\n")
+        numbers = [text.count("\n", 0, start) for start in starts]
+        places = [_numbered(lines, n - 2, n + min(height, 6) + 3) for n in dict.fromkeys(numbers)]
         raise ToolError(
-            f"old_string matches at lines {lines}. Include a neighbouring line, or set replace_all."
+            f"old_string matches at lines {', '.join(str(n + 1) for n in numbers)}. "
+            "Include a neighbouring line, or set replace_all.\n" + "\n--\n".join(places[:3])
         )
 
 
@@ -120,6 +123,11 @@ def _nearest(text: str, old: str) -> str:
     differing = (
         n for n, pair in enumerate(zip(passage, wanted, strict=False)) if pair[0] != pair[1]
     )
-    skipped = max(next(differing, 0) - _LINES_SUGGESTED // 2, 0)
-    shown = enumerate(passage[skipped : skipped + _LINES_SUGGESTED], start + skipped + 1)
-    return "The nearest text is:\n" + "\n".join(f"{n}\t{line[:300]}" for n, line in shown)
+    first = start + max(next(differing, 0) - _LINES_SUGGESTED // 2, 0)
+    last = min(first + _LINES_SUGGESTED, start + len(wanted))
+    return f"The nearest text is:\n{_numbered(lines, first, last)}"
+
+
+def _numbered(lines: list[str], start: int, end: int) -> str:
+    numbers = range(max(start, 0), min(end, len(lines)))
+    return "\n".join(f"{number + 1}\t{lines[number][:300]}" for number in numbers)
