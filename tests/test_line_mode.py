@@ -104,3 +104,11 @@ def test_one_shot_streams_when_a_person_is_watching(terminal, model):
     screen.sees("exit code 0")
     assert "+new line" in screen.text()
     assert screen.text().count("done") == 1
+
+
+def test_long_code_can_be_copied_as_it_was_written(terminal, model):
+    command = "curl " + " ".join(f"--option-{number}" for number in range(20))
+    model.will(say(f"Run:\n\n```sh\n{command}\n```\n\n- Or:\n  ```\n  {command} end\n  ```\n"))
+    screen = terminal("--no-tui", "How?", columns=80)
+    screen.sees(f"\n{command}\n")
+    screen.sees(" end")

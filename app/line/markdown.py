@@ -22,8 +22,11 @@ class _Code(CodeBlock):
         syntax = Syntax("", self.lexer_name, theme="ansi_dark", background_color="default")
         code = syntax.highlight(str(self.text).rstrip("\n"))
         code.rstrip()
-        code.justify = "default"
-        yield code
+        if options.max_width == console.width:
+            yield from code.render(console, end="\n")
+        else:  # inside a list or a quote, which would crop it
+            code.justify, code.no_wrap = "default", False
+            yield code
 
 
 class _Heading(Heading):
@@ -38,7 +41,8 @@ class Prose(Markdown):
     }
 
     def __init__(self, text: str) -> None:
-        super().__init__("", hyperlinks=False)  # a link shows its address, so it cannot mislead
+        # A link shows its address, so that it cannot mislead.
+        super().__init__("", justify="default", hyperlinks=False)
         self.parsed = _PARSER.parse(printable(text))
 
 

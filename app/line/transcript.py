@@ -21,7 +21,7 @@ from ...core.events import (
     ToolOutput,
     ToolStarted,
 )
-from ...core.text import one_line, printable
+from ...core.text import printable
 from .. import drawing
 from .markdown import MarkdownStream, Prose
 
@@ -41,8 +41,7 @@ class Transcript:
         self._markdown = MarkdownStream()
         self._thought = self._output = ""
         self._is_mid_line = False
-        self._announced: set[str] = set()  # calls whose name is on the screen
-        self._newest_announced = ""
+        self._announced = ""  # the call whose name is on the screen, above its output
         self._previewed: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -106,7 +105,7 @@ class Transcript:
         if self._plain:
             self.say(text)
         else:
-            self.console.print(Prose(text))
+            self.console.print(Prose(text), crop=False)
             self.console.line()
 
     def preview(self, question: Question) -> None:
@@ -167,36 +166,28 @@ class Transcript:
             self.say("That reply broke off, and does not count.", "yellow")
 
     def _start_call(self, started: ToolStarted) -> None:
-        self._announce(started.id, started.tool, started.subject)
+        """Calls that may run side by side are named when they end, each above its own result."""
+        if started.tool != "bash" and not started.diff:
+            self._spinner.update(text=drawing.call(started.tool, started.subject)[2:])
+            return
+        self._announced = started.id
+        self.print(drawing.call(started.tool, started.subject))
         if started.diff and started.id not in self._previewed:
             self.print(drawing.diff(started.diff, _DIFF_LINES_SHOWN))
 
     def _end_call(self, ended: ToolEnded) -> None:
         self._output = ""
-        if ended.id not in self._announced:
-            self._announce(ended.id, ended.tool, ended.subject)
+        if ended.id != self._announced:
+            self.print(drawing.call(ended.tool, ended.subject))
         was_streamed = self._plain and ended.tool == "bash"
-        drawn = drawing.result(ended, most_lines=1) if was_streamed else drawing.result(ended)
-        if len(self._announced) > 1 or ended.id != self._newest_announced:  # several ran at once
-            drawn = (
-                drawing.plain(f"  {one_line(ended.subject, 60) or ended.tool}:", drawing.MUTED)
-                + drawn[1:]
-            )
-            self._newest_announced = ""
-        self._announced.discard(ended.id)
-        self.print(drawn)
-
-    def _announce(self, call_id: str, tool: str, subject: str) -> None:
-        self._announced.add(call_id)
-        self._newest_announced = call_id
-        self.print(drawing.call(tool, subject))
+        self.print(drawing.result(ended, most_lines=1) if was_streamed else drawing.result(ended))
 
     def _settle(self) -> None:
         self._end_thought()
         self.prose(self._markdown.take_rest())
         self._end_line()
         self._output = ""
-        self._announced.clear()
+        self._announced = ""
 
     def _raw(self, text: str) -> None:
         if text:
