@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 from ..core import VERSION
-from ..core.choices import Mode, OnAsk
+from ..core.choices import Mode, OnAsk, Sandbox
 from ..core.errors import PitonError, UsageError
 from .options import Options
 
@@ -29,7 +29,7 @@ Cwd = Annotated[Path | None, Option(metavar="DIR", help="Start in this folder.")
 def dispatch(arguments: list[str]) -> int:
     """A first word that names a command selects it; anything else is a task."""
     if _has_bare_resume(arguments):
-        arguments = ["sessions", *(["--json"] if "--json" in arguments else [])]
+        arguments = ["sessions", *(a for a in arguments if a not in ("--resume", "-p"))]
     app = commands if arguments[:1] and arguments[0] in _command_help() else runner
     try:
         return app(arguments, prog_name="piton", standalone_mode=False) or 0
@@ -37,6 +37,12 @@ def dispatch(arguments: list[str]) -> int:
         failure: PitonError = UsageError(f"{error.format_message().rstrip('.')}. See piton --help.")
     except PitonError as error:
         failure = error
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        if os.environ.get("PITON_TRACEBACK"):
+            raise
+        failure = PitonError(f"Piton met {error!r}. PITON_TRACEBACK=1 shows where.")
     from .outcome import report_failure
 
     return report_failure(failure, as_json=bool({"--json", "--events"} & set(arguments)))
@@ -77,6 +83,18 @@ def sessions(
     list_sessions(cwd, everywhere=everywhere, as_json=as_json)
 
 
+@commands.command()
+def trust(
+    revoke: Annotated[bool, Option("--revoke", help="Withdraw consent.")] = False,
+    cwd: Cwd = None,
+    as_json: AsJson = False,
+) -> None:
+    """Review this project's settings, and consent to them."""
+    from .trust import trust_command
+
+    trust_command(cwd, revoke=revoke, as_json=as_json)
+
+
 @runner.command(
     epilog="\b\nCommands:\n" + "\n".join(f"  {n:<10}{text}" for n, text in _command_help().items())
 )
@@ -98,8 +116,19 @@ def run(
         str | None, Option(metavar="PROVIDER:MODEL", help="Such as ollama:qwen3-coder.")
     ] = None,
     cwd: Cwd = None,
-    mode: Annotated[Mode | None, Option(help="What runs without asking.")] = None,
+    mode: Annotated[
+        Mode | None, Option(help="What runs without asking; see docs/approvals.md.")
+    ] = None,
     yes: Annotated[bool, Option("-y", "--yes", help="Mode yolo.")] = False,
+    plan: Annotated[bool, Option("--plan", help="Mode plan; any other mode follows it.")] = False,
+    sandbox: Annotated[Sandbox | None, Option(help="Run every command in this jail.")] = None,
+    allow: Annotated[
+        list[str] | None, Option(metavar="RULE", help="Run this unasked, as in 'bash(make *)'.")
+    ] = None,
+    add_dir: Annotated[list[Path] | None, Option(metavar="DIR", help="Work there too.")] = None,
+    trust_project: Annotated[
+        bool, Option("--trust-project", help="Use the project's settings for this run.")
+    ] = False,
     on_ask: Annotated[OnAsk, Option(help="With -p, when a call needs approval.")] = "park",
     max_steps: Annotated[
         int | None, Option(metavar="N", min=1, help="Model calls in a turn; 200 unless set.")
@@ -140,6 +169,9 @@ def run(
         raise UsageError(f"--yes means mode yolo, and --mode says {mode}. Give only one.")
     if continues and resume is not None:
         raise UsageError("Give either -c or --resume, not both.")
+    if task and len(task) == 1 and task[0] in _command_help():
+        raise UsageError(f"Put the command before its flags: piton {task[0]} ...")
+    mode = "yolo" if yes else mode
     options = Options(
         task=" ".join(task) if task else None,
         headless=one_shot or as_json or events or not (os.isatty(0) and sys.stdout.isatty()),
@@ -149,13 +181,18 @@ def run(
         cwd=cwd,
         reads_stdin=not no_stdin,
         on_ask=on_ask,
+        trust_project=trust_project,
         plain=plain or "NO_COLOR" in os.environ or os.environ.get("TERM") == "dumb",
         show_status=show_status or show_trace,
         show_reasoning_summary=show_reasoning_summary or show_trace,
         debug_llm_file=debug_llm_file,
         settings={
             "model": model,
-            "mode": "yolo" if yes else mode,
+            "mode": "plan" if plan else mode,
+            "mode_after_plan": mode if plan and mode != "plan" else None,
+            "sandbox": sandbox,
+            "permissions": allow and {"allow": allow},
+            "add_dirs": add_dir,
             "max_steps": max_steps,
             "max_tokens": max_tokens,
             "context_window": context_window,

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from ..core.events import ToolEnded
+from ..core.events import Question, ToolEnded
 from ..core.messages import Todo
 from ..core.text import counted, one_line, printable
 
@@ -32,12 +32,20 @@ def call(tool: str, subject: str) -> Text:
     return Text.assemble(("● ", "cyan"), (tool, "bold"), " ", plain(one_line(subject, 200)))
 
 
+def question(asked: Question) -> Text:
+    if asked.is_drastic:
+        return plain(f"! CAREFUL: {asked.tool}: {asked.reason}", "bold red")
+    return Text.assemble(("? ", "yellow"), (asked.tool, "bold"), plain(f": {asked.reason}"))
+
+
 def result(ended: ToolEnded, *, most_lines: int = _OUTPUT_LINES_SHOWN) -> Text:
     if ended.todos:
         return Text("\n").join(map(_todo, ended.todos))
     lines = ended.text.split("\n")
     if ended.tool in _LISTING_TOOLS and not ended.failure and len(lines) > 1:
         lines = [counted(len(lines), "line")]
+    if (ended.failure and ended.tool != "bash") or ended.failure == "denied":
+        lines = lines[:1]  # the rest is advice for the model
     if len(lines) > most_lines:
         skipped = [f"… {counted(len(lines) - most_lines, 'line')}"] if most_lines > 1 else []
         lines = [*skipped, *lines[-most_lines:]]

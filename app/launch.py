@@ -6,7 +6,7 @@ from contextlib import closing
 from ..core.events import Done
 from .diagnostics import Diagnostics
 from .options import Options
-from .outcome import report
+from .outcome import report, tell
 from .startup import end_of_startup, importing_engine
 from .task import task_from
 
@@ -14,6 +14,10 @@ from .task import task_from
 def launch(options: Options) -> int:
     try:
         task = task_from(options)
+        if not (options.headless or options.trust_project or options.resume):
+            from .trust import offer_trust
+
+            offer_trust(options.cwd)
         with closing(Diagnostics(options)) as diagnostics:
             return asyncio.run(_open_and_run(options, task, diagnostics))
     except KeyboardInterrupt:  # before a session had its own handler
@@ -24,7 +28,9 @@ async def _open_and_run(options: Options, task: str | None, diagnostics: Diagnos
     with importing_engine():
         from ..graph import Agent
 
-    async with Agent(cwd=options.cwd, **options.settings) as agent:
+    async with Agent(
+        cwd=options.cwd, trust_project=options.trust_project, on_progress=tell, **options.settings
+    ) as agent:
         session = await (agent.resume(options.resume) if options.continues else agent.new_session())
         if options.headless:
             from .oneshot import run_once

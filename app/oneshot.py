@@ -4,15 +4,17 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
+from dataclasses import replace
 
 from ..core.events import Done, Event, Notice, Question, ToolEnded, ToolStarted, Traffic
 from ..core.text import one_line
 from ..graph import Session
+from ..graph.thread import NOTHING_UNFINISHED
 from .diagnostics import Diagnostics
 from .options import Options
-from .outcome import print_json, report, tell
+from .outcome import gist_of_failure, print_json, report, tell
 from .signals import ENDING, on_signals
-from .task import piped_input
+from .task import has_piped_input, piped_input
 
 _NOBODY_TO_ASK = "Nobody is there to approve it. Do what you can without, and say what is left."
 
@@ -22,6 +24,10 @@ async def run_once(
 ) -> int:
     if task is None and session.status == "done":  # with nothing to carry on, stdin is the task
         task = piped_input(options) or None
+    elif task is None and has_piped_input(options):
+        tell("piton: stdin is not read while a turn is unfinished. Give a TASK to send it.")
+    if options.output == "text" and (task or not session.is_new):
+        tell(f"piton: session {session.id}; {session.access.where_commands_run}")
     is_watched = options.output == "text" and sys.stdout.isatty() and sys.stderr.isatty()
     done = None
     with on_signals(session.cancel, signal.SIGINT, *ENDING), _display(options, is_watched) as show:
@@ -35,7 +41,15 @@ async def run_once(
                 if isinstance(event, Question) and options.on_ask == "deny":
                     await session.deny(event.id, _NOBODY_TO_ASK)
     assert done
-    was_shown = is_watched and (task is not None or not done.notices)
+    if jobs := ", ".join(job.id for job in session.jobs.running()):
+        fate = (
+            "Stopped with the turn"
+            if done.status == "done"
+            else "Left running for the unfinished turn"
+        )
+        done = replace(done, notices=(*done.notices, notice := f"{fate}: job {jobs}."))
+        tell(f"piton: {notice}")
+    was_shown = is_watched and NOTHING_UNFINISHED not in done.notices
     return report(done, as_json=options.output != "text", answer_was_shown=was_shown)
 
 
@@ -66,6 +80,6 @@ def _tell_progress(event: Event) -> None:
     if isinstance(event, ToolStarted):
         tell(f"{event.tool} {one_line(event.subject, 120)}")
     elif isinstance(event, ToolEnded) and event.failure:
-        tell(f"{event.tool}: {one_line(event.text.rpartition(chr(10))[2], 120)}")
+        tell(f"{event.tool}: {one_line(gist_of_failure(event), 120)}")
     else:
         _tell_notices(event)

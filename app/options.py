@@ -17,6 +17,7 @@ class Options:
     cwd: Path | None
     reads_stdin: bool
     on_ask: OnAsk
+    trust_project: bool
     plain: bool
     show_status: bool
     show_reasoning_summary: bool

@@ -4,7 +4,7 @@ import json
 import sys
 
 from ..core.errors import PitonError
-from ..core.events import Done, Event, Failure, Status
+from ..core.events import Done, Event, Failure, Status, ToolEnded
 from ..core.events import as_json as json_of
 from ..core.text import printable
 
@@ -24,6 +24,12 @@ def exit_code(done: Done) -> int:
 def tell(text: str) -> None:
     """On stderr, where everything but the answer goes."""
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def gist_of_failure(ended: ToolEnded) -> str:
+    """A command's status follows its output. Other tools say first what went wrong."""
+    lines = ended.text.split("\n")
+    return lines[-1] if ended.tool == "bash" and ended.failure != "denied" else lines[0]
 
 
 def print_json(event: Event) -> None:

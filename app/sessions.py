@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..core.home import piton_home
 from ..core.text import printable
-from ..workspace.places import starting_directory, workspace_root
+from ..workspace.places import existing_folder, workspace_root
 from .startup import importing_engine
 
 with importing_engine():
@@ -16,7 +16,7 @@ with importing_engine():
 
 
 def list_sessions(cwd: Path | None, *, everywhere: bool, as_json: bool) -> None:
-    home, workspace = piton_home(), workspace_root(starting_directory(cwd))
+    home, workspace = piton_home(), workspace_root(existing_folder(cwd))
     with closing(Database(home)) as database:
         records = asyncio.run(
             SessionIndex(database.store, home).list(None if everywhere else workspace)

@@ -1,8 +1,10 @@
 """The task of a run: the words on the command line, and whatever was piped in."""
 
+import fcntl
 import os
 import stat
 import sys
+import termios
 import threading
 
 from ..core.errors import UsageError
@@ -43,6 +45,13 @@ def piped_input(options: Options) -> str:
     if data and encoding_of(data) is None:
         raise UsageError("Stdin is not text. Save it, and name the file in the task.")
     return decode(data).strip("\n") if data else ""
+
+
+def has_piped_input(options: Options) -> bool:
+    """Without waiting for any."""
+    if not (options.reads_stdin and _stdin_is_pipe_or_file()):
+        return False
+    return int.from_bytes(fcntl.ioctl(0, termios.FIONREAD, bytes(4)), sys.byteorder) > 0
 
 
 def _stdin_is_pipe_or_file() -> bool:

@@ -16,20 +16,19 @@ _NOTES_HEADING = "## Notes on the work so far\n"
 _LONGEST_STEP_PART = 3000
 
 
-def fold_point(entries: Sequence[Entry], tokens_kept: int) -> int:
+def fold_point(entries: Sequence[Entry], room: int) -> int:
     """How many of the oldest entries to fold. A call is never parted from its results."""
-    point = len(entries)
+    point, tokens = len(entries), 0
     for index in reversed(range(len(entries))):
         message = entries[index].message
-        tokens_kept -= tokens_of(message)
-        if tokens_kept < 0:
+        tokens += tokens_of(message)
+        is_newest = point == len(entries)  # it may take more, since the model has not seen it
+        is_users = is_newest and isinstance(message, Said) and message.by == "user"
+        if tokens > (room * 2 // 3 if is_newest else room // 4) and not is_users:
             break
         if not isinstance(message, Result):
             point = index
-    # What the user has just said is never summarised.
-    newest = entries[-1].message if entries else None
-    is_fresh = isinstance(newest, Said) and newest.by == "user"
-    return min(point, len(entries) - 1) if is_fresh else point
+    return point
 
 
 def pieces(messages: Sequence[Message], limit: int) -> Iterator[Sequence[Message]]:

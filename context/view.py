@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from typing_extensions import TypedDict
 
-from ..core.messages import Message, Reply, Result, Said, Sendable, Summary
+from ..core.messages import Message, Reply, Result, Said, SeenFiles, Sendable, Summary
 from ..storage.log import ROOT, Entry, MessageLog
 from .budget import tokens_of
 
@@ -31,9 +31,9 @@ def messages_in_view(log: MessageLog, head: int, cut: Cut) -> list[Sendable]:
     return repaired(entry.message for entry in entries_in_view(log, head, cut))
 
 
-def files_seen(log: MessageLog, head: int, cut: Cut) -> dict[str, str | None]:
-    """Each file that the model can still see, with its digest at the time."""
-    seen: dict[str, str | None] = {}
+def files_seen(log: MessageLog, head: int, cut: Cut) -> SeenFiles:
+    """Each file that the model can still see, as it was then."""
+    seen: SeenFiles = {}
     for entry in log.path(head, after=cut["folded"]):
         if isinstance(entry.message, Result):
             seen |= entry.message.seen

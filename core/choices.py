@@ -2,5 +2,6 @@
 
 from typing import Literal
 
-Mode = Literal["default", "auto-edit", "yolo"]
+Mode = Literal["plan", "default", "auto-edit", "auto", "yolo"]
+Sandbox = Literal["bwrap", "docker", "none"]
 OnAsk = Literal["park", "deny"]

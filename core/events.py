@@ -62,6 +62,8 @@ class Question:
     arguments: Json
     reason: str
     preview: str
+    is_drastic: bool = False  # a deletion or a very large change, which should stand out
+    rules: list[str] = field(default_factory=list)  # that would allow such a call from now on
 
 
 @dataclass(frozen=True)
@@ -146,5 +148,11 @@ def as_json(event: Event) -> Json:
     """The form that `--events` prints. `Done` becomes the object of `--json`."""
     fields = asdict(event)
     if isinstance(event, Done):
-        return fields | {"usage": fields["usage"] | {"cost": None}}  # Piton knows no prices
+        pending = [question_as_json(question) for question in event.pending]
+        usage = fields["usage"] | {"cost": None}  # Piton knows no prices
+        return fields | {"pending": pending, "usage": usage}
     return {"type": event.type, **fields}
+
+
+def question_as_json(question: Question) -> Json:
+    return {key: getattr(question, key) for key in ("id", "tool", "arguments", "reason", "preview")}

@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -9,14 +10,18 @@ from dotenv import dotenv_values
 from .errors import UsageError
 from .text import decode
 
+_LARGEST_FILE = 1_000_000
+
 
 def piton_home() -> Path:
     return Path(os.path.expanduser(os.environ.get("PITON_HOME") or "~/.piton")).resolve()
 
 
 def read_if_present(path: Path) -> str:
-    """The text of one of the user's own files; empty when there is none."""
+    """The text of a settings file; empty when there is none."""
     try:
+        if not stat.S_ISREG((status := path.stat()).st_mode) or status.st_size > _LARGEST_FILE:
+            raise UsageError(f"{path} must be a plain file of at most {_LARGEST_FILE:,} bytes.")
         return decode(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return ""

@@ -5,7 +5,6 @@ import json
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -15,6 +14,8 @@ from .errors import UsageError
 from .home import read_if_present
 from .messages import Json
 from .settings import Settings
+
+_ADDING_UP = ("allow", "deny", "add_dirs")
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,26 @@ def environment_layers(environment: Mapping[str, str]) -> list[Layer]:
 
 
 def combine(layers: Sequence[Layer]) -> Settings:
-    """Later layers win."""
-    try:
-        return Settings.model_validate(reduce(_merged, (layer.values for layer in layers), {}))
-    except ValidationError as invalid:
-        error = invalid.errors()[0]
-        key = [part for part in error["loc"] if isinstance(part, str)]
-        problem = error["msg"].removeprefix("Value error, ")
-        if error["type"] == "extra_forbidden":
-            similar = difflib.get_close_matches(key[-1], _keys(), n=1)
-            problem = "no such setting" + (f"; did you mean {similar[0]}?" if similar else "")
-        culprit = max(reversed(layers), key=lambda layer: _depth(layer.values, key))
-        raise UsageError(f"{culprit.source}: {'.'.join(key)}: {problem}") from None
+    """Later layers win. Each is checked as it is laid, so that none can hide another's mistake."""
+    values: Json = {}
+    settings = Settings()
+    for layer in filter(lambda layer: layer.values, layers):
+        values = merged(values, layer.values)
+        try:
+            settings = Settings.model_validate(values)
+        except ValidationError as invalid:
+            raise UsageError(f"{layer.source}: {_explained(invalid)}") from None
+    return settings
+
+
+def _explained(invalid: ValidationError) -> str:
+    error = invalid.errors()[0]
+    key = [part for part in error["loc"] if isinstance(part, str)]
+    problem = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "extra_forbidden":
+        similar = difflib.get_close_matches(key[-1], _keys(), n=1)
+        problem = "no such setting" + (f"; did you mean {similar[0]}?" if similar else "")
+    return f"{'.'.join(key)}: {problem}"
 
 
 def _is_compound(annotation: Any) -> bool:
@@ -64,20 +73,21 @@ def _is_compound(annotation: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, list | dict | BaseModel)
 
 
-def _merged(lower: Json, upper: Json) -> Json:
-    merged = dict(lower)
+def merged(lower: Json, upper: Json) -> Json:
+    result = dict(lower)
     for key, value in upper.items():
-        below = merged.get(key)
-        both_tables = isinstance(below, dict) and isinstance(value, dict)
-        merged[key] = _merged(merged[key], value) if both_tables else value
-    return merged
-
-
-def _depth(values: Any, key: Sequence[str]) -> int:
-    """How many parts of a dotted key a layer spells out."""
-    if key and isinstance(values, dict) and key[0] in values:
-        return 1 + _depth(values[key[0]], key[1:])
-    return 0
+        below = result.get(key)
+        if isinstance(below, dict) and isinstance(value, dict):
+            value = merged(below, value)
+        elif key in _ADDING_UP and isinstance(below, list):
+            # A value that is no list is kept, for validation to refuse.
+            value = (
+                [*below, *(v for v in value if v not in below)]
+                if isinstance(value, list)
+                else value
+            )
+        result[key] = value
+    return result
 
 
 def _keys() -> list[str]:

@@ -27,6 +27,16 @@ class Todo(TypedDict):
     status: Literal["pending", "in_progress", "done"]
 
 
+class Seen(TypedDict):
+    """A file as it was when the model looked."""
+
+    digest: str
+    unread: int | None  # the first line that it has not been shown, if there is one
+
+
+SeenFiles = dict[str, Seen | None]  # by absolute path; None forgets a file
+
+
 @dataclass(frozen=True)
 class Call:
     id: str
@@ -52,7 +62,7 @@ class Reply:
     thought_field: str = ""  # where the server put the thought, and expects it back
     model: str = ""
     usage: Usage = Usage()
-    cut_off: bool = False
+    cut_off: Literal["in text", "in a call"] | None = None
     kind: Literal["reply"] = "reply"
 
 
@@ -63,9 +73,10 @@ class Result:
     text: str
     failure: str | None = None
     changed: tuple[str, ...] = ()  # files, relative to the workspace
-    seen: dict[str, str | None] = field(default_factory=dict)  # path -> digest; None forgets it
+    seen: SeenFiles = field(default_factory=dict)
     todos: list[Todo] | None = None
     directory: str | None = None  # where the next command starts
+    job: str | None = None  # the command, if it is still running
     call_id: str = ""
     tool: str = ""
     kind: Literal["result"] = "result"

@@ -1,10 +1,11 @@
 """Every setting, with its default."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
-from .choices import Mode
+from .choices import Mode, Sandbox
+from .rules import tidied
 
 ProviderType = Literal["openai", "ollama"]
 SMALLEST_WINDOW = 2048
@@ -27,9 +28,25 @@ class ProviderSettings(_Section):
     models: dict[str, ModelSettings] = {}
 
 
+class Permissions(_Section):
+    allow: list[Annotated[str, AfterValidator(tidied)]] = []
+    deny: list[Annotated[str, AfterValidator(tidied)]] = []
+
+
+class JailSettings(_Section):
+    network: bool = False
+    read: list[str] = []  # more paths that commands may see
+    image: str | None = None  # for Docker, in place of Piton's own
+
+
 class Settings(_Section):
     model: str | None = None
     mode: Mode = "default"
+    mode_after_plan: Literal["default", "auto-edit", "auto", "yolo"] = "default"
+    sandbox: Sandbox | None = None
+    jail: JailSettings = Field(default_factory=JailSettings)
+    permissions: Permissions = Field(default_factory=Permissions)
+    add_dirs: list[str] = []
     max_steps: PositiveInt = 200
     max_tokens: PositiveInt | None = None
     context_window: int | None = Field(default=None, ge=SMALLEST_WINDOW)

@@ -15,7 +15,9 @@ from ..core.events import (
     ToolStarted,
     Traffic,
 )
-from ..tools.tool import Effect, ToolContext, tool
+from ..core.messages import Reply, Result, Said
+from ..tools.effect import Effect
+from ..tools.tool import ToolContext, tool
 from .agent import Agent
 from .session import Session
 
@@ -29,6 +31,9 @@ __all__ = [
     "Notice",
     "PitonError",
     "Question",
+    "Reply",
+    "Result",
+    "Said",
     "Session",
     "Text",
     "Thought",

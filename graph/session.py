@@ -1,44 +1,52 @@
 """One conversation. Every front end drives this class, and reads its events."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ..context.view import cut_at
-from ..core.errors import UsageError
+from ..core.configuration import Scope
+from ..core.errors import ToolError, UsageError
 from ..core.events import Done, Event, Question
-from ..core.layers import Layer, combine
-from ..core.messages import Message
+from ..core.messages import Json, Message
 from ..core.settings import Settings
-from ..core.text import one_line, storable
+from ..core.text import storable
 from ..nodes.review import digest_of_question
 from ..nodes.services import Services
 from ..storage.answers import Answer
+from .access import Access
 from .feed import Feed
+from .jobs import Jobs
 from .thread import Thread
 from .wiring import Graph
 
 LONGEST_MESSAGE = 10_000_000
-_KEPT_SETTINGS = {"mode", "max_steps", "max_tokens", "context_window", "disabled_tools"}
 
 
 class Session:
-    def __init__(self, graph: Graph, services: Services, feed: Feed, *, is_new: bool) -> None:
+    def __init__(self, graph: Graph, services: Services, feed: Feed) -> None:
+        self.access = Access(services)
+        self.jobs = Jobs(services)
         self._thread = Thread(graph, services)
-        self._services, self._feed, self._is_new = services, feed, is_new
+        self._services, self._journal, self._feed = services, services.journal, feed
         self._running: asyncio.Task[Done] | None = None
-        self._is_cancelled = self._is_closed = False
-        self._keep_settings()
+        self._current_stream: object = None  # None once that stream has been cancelled
+        self._is_closed = False
 
     @property
     def id(self) -> str:
-        return self._services.record.id
+        return self._journal.record.id
 
     @property
     def is_new(self) -> bool:
         """Nothing has been said in it yet."""
-        return self._is_new
+        return not self._journal.has_begun
+
+    @property
+    def status(self) -> str:
+        """How its last run ended."""
+        return self._journal.record.status
 
     @property
     def model(self) -> str:
@@ -54,12 +62,7 @@ class Session:
 
     @property
     def trace_path(self) -> Path:
-        return self._services.folder.trace
-
-    @property
-    def status(self) -> str:
-        """How its last run ended."""
-        return self._services.record.status
+        return self._journal.folder.trace
 
     @property
     def tools(self) -> dict[str, bool]:
@@ -74,25 +77,28 @@ class Session:
         unanswered and it ends as `needs_approval`, to be carried on at any later time.
         """
         message = self._checked(message)
-        await self._interrupt()
-        self._is_cancelled = False
-        while True:
+        this = self._current_stream = object()
+        await self._stop_running()
+        done = Done(self.id, "cancelled")
+        while self._current_stream is this:
             running = self._running = asyncio.create_task(self._thread.run(message))
-            events = self._feed.listen_until(running)
+            events, message = self._feed.listen_until(running), None
             try:
                 while (event := await events.get()) is not None:
                     yield event
             finally:
-                await _ended(running)
-            done, message = await self._thread.outcome_of(running), None
+                await _stopped(running)
+            done = running.result()
             for question in done.pending:
-                if not self._is_cancelled and question in await self.pending():
+                if self._current_stream is this and question in await self.pending():
                     yield question
-            if self._is_cancelled and done.pending:
-                done = await self._thread.set_aside()
             if not done.pending or await self.pending():
                 break
-        yield self._feed.finish(done, await self.pending())
+        if done.pending and self._current_stream is None:
+            done = await self._thread.set_aside()
+        elif done.pending and self._current_stream is not this:  # another has taken over
+            done = replace(done, status="cancelled", pending=())
+        yield self._feed.finish(done, await self.pending() if done.pending else [])
 
     async def run(self, message: str | None = None) -> Done:
         """The same, for callers who want only the outcome."""
@@ -104,53 +110,89 @@ class Session:
     async def messages(self) -> list[Message]:
         """The conversation since it was last cleared, whatever compaction has folded."""
         state = await self._thread.state()
-        return [e.message for e in self._services.log.path(state.head, after=state.cut["cleared"])]
+        return [e.message for e in self._journal.log.path(state.head, after=state.cut["cleared"])]
 
     async def pending(self) -> list[Question]:
         """The questions that wait for an answer."""
-        asked = self._services.record.pending
-        answered = await self._services.answers.get_many([q.id for q in asked]) if asked else {}
+        asked = self._journal.record.pending
+        answered = await self._journal.answers.get_many([q.id for q in asked]) if asked else {}
         return [question for question in asked if question.id not in answered]
 
-    async def approve(self, question_id: str) -> None:
-        await self._answer(question_id, Answer(allow=True))
+    async def approve(
+        self,
+        question_id: str,
+        *,
+        arguments: Json | None = None,
+        always: Sequence[str] = (),
+        scope: Scope = "session",
+    ) -> None:
+        """`arguments` replace the model's of the same names. `always` lists rules to allow."""
+        question = await self._waiting(question_id)
+        answer = Answer(allow=True, shown=digest_of_question(question))
+        if (
+            arguments is not None
+            and (edited := question.arguments | arguments) != question.arguments
+        ):
+            try:
+                self._services.toolbox.for_call(question.tool, self.settings).checked(edited)
+            except ToolError as error:
+                raise UsageError(str(error)) from None
+            answer = Answer(allow=True, arguments=edited)
+        if always:
+            await self.access.allow(*always, scope=scope)
+        await self._journal.answers.put(question_id, answer)
+        if always:  # the rules may cover the other questions, so the graph is asked again
+            self._journal.record.pending = ()
 
     async def deny(self, question_id: str, reason: str = "") -> None:
         """The model is told, with the reason, and goes on."""
-        await self._answer(question_id, Answer(allow=False, reason=storable(reason)))
+        await self._waiting(question_id)
+        await self._journal.answers.put(question_id, Answer(allow=False, reason=storable(reason)))
 
     def cancel(self) -> None:
         """Stop the run and any command in it. The session stays as it is, and can be carried on."""
-        if self._running and not self._running.cancelling():
-            self._running.cancel()
-        self._is_cancelled = True
+        self._current_stream = None
+        if self._running:
+            _ask_to_stop(self._running)
 
     async def clear(self) -> None:
         """Empty the model's context. The stored history stays."""
-        await self._interrupt()
-        if not self._is_new:
-            await self._thread.end_turn({"cut": cut_at(self._services.log.newest), "todos": []})
+        self.cancel()
+        await self._stop_running()
+        if not self.is_new:
+            emptied = {"cut": cut_at(self._journal.log.newest), "todos": [], "directory": "."}
+            await self._thread.end_turn(emptied)
 
     async def enable_tools(self, *names: str) -> None:
         self._services.toolbox.require(names)
-        await self._configure(disabled_tools=sorted({*self.settings.disabled_tools} - {*names}))
+        await self._services.configure(
+            disabled_tools=sorted({*self.settings.disabled_tools} - {*names})
+        )
 
     async def disable_tools(self, *names: str) -> None:
         self._services.toolbox.require(names)
-        await self._configure(disabled_tools=sorted({*self.settings.disabled_tools, *names}))
+        await self._services.configure(
+            disabled_tools=sorted({*self.settings.disabled_tools, *names})
+        )
 
-    async def close(self) -> None:
-        """Let another process open it. The agent does this for all its sessions when it ends."""
-        if not self._is_closed:
-            self._is_closed = True
-            await self._interrupt()
-            await self._services.close()
-            self._services.folder.close(discard=self._is_new)
+    async def close(self, *, keep_jobs: bool | None = None) -> None:
+        """Let another process open it. The agent does this for all its sessions when it ends.
+
+        Unless told, it keeps background jobs only for a turn that is unfinished.
+        """
+        if self._is_closed:
+            return
+        self._is_closed, self._current_stream = True, object()
+        await self._stop_running()
+        if not (self.status != "done" if keep_jobs is None else keep_jobs):
+            await self.jobs.stop_all()
+        await self._services.close()
+        self._journal.folder.close(discard=self.is_new)
 
     def _checked(self, message: str | None) -> str | None:
         if self._is_closed:
             raise UsageError(f"Session {self.id} is closed. Open it again with Agent.resume.")
-        if message is None and not self._is_new:
+        if message is None and not self.is_new:
             return None
         if message is None or not message.strip():
             raise UsageError("The task is empty. Say what Piton should do.")
@@ -158,37 +200,26 @@ class Session:
             raise UsageError(
                 f"A message may have {LONGEST_MESSAGE:,} characters. Name a file instead."
             )
-        message, record = storable(message), self._services.record
-        record.name = record.name or one_line(message.strip().partition("\n")[0], 60)
-        self._is_new = False
-        return message
+        return storable(message)
 
-    async def _interrupt(self) -> None:
-        if self._running:
-            await _ended(self._running)
+    async def _stop_running(self) -> None:
+        while self._running and not self._running.done():
+            await _stopped(self._running)
 
-    async def _answer(self, question_id: str, answer: Answer) -> None:
+    async def _waiting(self, question_id: str) -> Question:
         for question in await self.pending():
             if question.id == question_id:
-                answer["shown"] = digest_of_question(question)
-                return await self._services.answers.put(question_id, answer)
+                return question
         raise UsageError(f"No question {question_id!r} is waiting for an answer.")
 
-    async def _configure(self, **changes: Any) -> None:
-        current = Layer("session", self.settings.model_dump())
-        self._services.change_settings(combine([current, Layer("option", changes)]))
-        self._keep_settings()
-        if not self._is_new:
-            await self._services.sessions.save(self._services.record)
 
-    def _keep_settings(self) -> None:
-        kept = self.settings.model_dump(include=_KEPT_SETTINGS, exclude_none=True)
-        self._services.record.settings = kept | {"model": self.model}
+def _ask_to_stop(running: asyncio.Task[Done]) -> None:
+    """Once only, so that it can stop its command and save its status; and only after its first
+    line has run, so that it always has an outcome."""
+    running.get_loop().call_soon(lambda: running.cancelling() or running.cancel())
 
 
-async def _ended(running: asyncio.Task[Done]) -> None:
-    """Cancel it, once only, so that it can stop its command and save its status."""
+async def _stopped(running: asyncio.Task[Done]) -> None:
     if not running.done():
-        if not running.cancelling():
-            running.cancel()
+        _ask_to_stop(running)
         await asyncio.wait([running])

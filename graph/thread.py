@@ -7,16 +7,22 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.graph import START
 from langgraph.types import Command, StateSnapshot
 from langsmith import tracing_context
 
+from ..core.cancelling import before_cancelling, to_the_end
 from ..core.errors import PitonError
 from ..core.events import Done, Failure, Notice, Question
 from ..core.messages import Reply, Result, Summary, Usage
+from ..core.text import one_line
 from ..nodes.services import Services
 from ..nodes.state import Input, State, Update
 from ..storage.folder import open_private
+from ..storage.journal import Sent
 from .wiring import Graph
+
+NOTHING_UNFINISHED = "Nothing is unfinished in this session."
 
 
 class Thread:
@@ -31,15 +37,15 @@ class Thread:
         """Until it ends, waits, fails or is cancelled. Each is an outcome, not an error."""
         try:
             await self._invoke(message)
-            return await self._saved(await self._outcome())
+            ending = self._ended()
         except asyncio.CancelledError:
-            return await self.set_aside()
+            ending = self.set_aside()
         except Exception as error:
-            return await self._failed(error)
-
-    async def outcome_of(self, running: asyncio.Task[Done]) -> Done:
-        """A task that is cancelled before its first line has no result of its own."""
-        return await self.set_aside() if running.cancelled() else running.result()
+            ending = self._failed(error)
+        try:
+            return await to_the_end(ending)
+        except PitonError as error:  # the store has failed
+            return Done(self._services.record.id, "error", error=Failure(error.kind, str(error)))
 
     async def set_aside(self) -> Done:
         """Mark the turn as cancelled. Its checkpoint stays, so it can still be carried on."""
@@ -54,22 +60,45 @@ class Thread:
         ended = {"message": "", "response": "", "answered": True, "calls": [], **update}
         with tracing_context(enabled=False):
             await self._graph.aupdate_state(self._config, ended, as_node="llm")
-        await self._saved(await self._outcome())
+        await self._ended()
+
+    async def _ended(self) -> Done:
+        return await self._saved(await self._outcome())
 
     async def _invoke(self, message: str | None) -> None:
-        services = self._services
-        given: Input | Command | None = Input(message=message) if message else None
-        if message is None:
-            snapshot = await self._graph.aget_state(self._config)
-            if not snapshot.tasks:  # `next` can be empty on an unfinished run
-                services.emit(Notice("Nothing is unfinished in this session."))
-                return
-            if "limit" in _interruption(snapshot):
-                given = Command(resume=True)
-        services.record.status, services.record.pending = "running", ()
-        await services.sessions.save(services.record)
+        is_unfinished, given = await before_cancelling(self._begin(message))
+        if not is_unfinished:
+            self._services.emit(Notice(NOTHING_UNFINISHED))
+            return
         with tracing_context(enabled=False):  # a shell's LangSmith variables are for other work
-            await self._graph.ainvoke(given, self._config, context=services, durability="sync")
+            await self._graph.ainvoke(
+                given, self._config, context=self._services, durability="sync"
+            )
+
+    async def _begin(self, message: str | None) -> tuple[bool, Input | Command | None]:
+        """Whether there is anything to run, and the graph's input for it."""
+        journal, snapshot = self._services.journal, await self._graph.aget_state(self._config)
+        text = "\n\n".join(filter(None, [await self._lost_message(snapshot), message]))
+        if not text and not snapshot.tasks:  # `next` can be empty on an unfinished run
+            return False, None
+        record = journal.record
+        record.status, record.pending = "running", ()
+        record.name = record.name or one_line(text.strip().partition("\n")[0], 60)
+        if text:
+            await journal.save(journal.sent.write("newest", Sent(text, _checkpoint_of(snapshot))))
+            return True, Input(message=text)
+        await journal.save()
+        return True, Command(resume=True) if "limit" in _interruption(snapshot) else None
+
+    async def _lost_message(self, snapshot: StateSnapshot) -> str | None:
+        """One that was sent, and that no checkpoint has taken in."""
+        sent = await self._services.journal.sent.get("newest")
+        is_taken_in = START not in (task.name for task in snapshot.tasks)
+        return (
+            sent.text
+            if sent and (sent.after == _checkpoint_of(snapshot) or not is_taken_in)
+            else None
+        )
 
     async def _outcome(self) -> Done:
         snapshot = await self._graph.aget_state(self._config)
@@ -84,7 +113,7 @@ class Thread:
             changed_files=tuple(sorted(changed)),
             usage=sum((m.usage for m in turn if isinstance(m, Reply | Summary)), Usage()),
         )
-        if state.message:  # it failed before the new turn began: the figures are the last one's
+        if state.message or await self._lost_message(snapshot):  # the figures are the last turn's
             return Done(done.session, "done")
         if questions := waiting_for.get("questions"):
             return replace(
@@ -98,23 +127,23 @@ class Thread:
         if isinstance(error, PitonError):
             failure = Failure(error.kind, str(error))
         else:
-            report = self._services.folder.path / "crash.log"
+            report = self._services.journal.folder.path / "crash.log"
             with open_private(report, "a") as file:
                 file.write("".join(traceback.format_exception(error)).encode(errors="replace"))
             failure = Failure("internal", f"Piton met {error!r}. The details are in {report}.")
-        try:
-            return await self._saved(
-                replace(await self._outcome(), status="error", error=failure, pending=())
-            )
-        except PitonError:  # the store is what failed
-            return Done(self._services.record.id, "error", error=failure)
+        done = await self._outcome()
+        return await self._saved(replace(done, status="error", error=failure, pending=()))
 
     async def _saved(self, done: Done) -> Done:
         record = self._services.record
         record.status, record.pending = done.status, done.pending
-        await self._services.sessions.save(record)
+        await self._services.journal.save()
         return done
 
 
 def _interruption(snapshot: StateSnapshot) -> dict[str, Any]:
     return snapshot.interrupts[0].value if snapshot.interrupts else {}
+
+
+def _checkpoint_of(snapshot: StateSnapshot) -> str | None:
+    return snapshot.config.get("configurable", {}).get("checkpoint_id")

@@ -5,6 +5,7 @@ and its result before the next begins. So this can be cut short anywhere and run
 """
 
 import asyncio
+import json
 import time
 from dataclasses import replace
 from typing import Self
@@ -15,8 +16,8 @@ from ..core.events import ToolEnded, ToolStarted
 from ..core.messages import Result
 from ..core.text import storable
 from ..storage.ledger import Execution
+from ..tools.effect import Effect
 from ..tools.policy import Verdict
-from ..tools.tool import Effect
 from .effects import intent_of, perform, recover
 from .review import Review, Reviewer, digest_of_question
 from .services import Services
@@ -32,11 +33,11 @@ class Batch:
     ) -> None:
         self.calls = list(state.calls)  # those still open
         self._state, self._services, self._reviewer, self._begun = state, services, reviewer, begun
-        self._todos = state.todos
+        self._todos, self._jobs = state.todos, state.jobs
 
     @classmethod
     async def open(cls, state: State, services: Services) -> Self:
-        begun = await services.ledger.look_up([call["id"] for call in state.calls])
+        begun = await services.journal.ledger.look_up([call["id"] for call in state.calls])
         return cls(state, services, await Reviewer.of(state, services), begun)
 
     @property
@@ -48,6 +49,7 @@ class Batch:
             "head": self.head,
             "calls": self.calls,
             "todos": self._todos,
+            "jobs": self._jobs,
             "directory": self._reviewer.directory,
         }
         return {name: value for name, value in now.items() if value != getattr(self._state, name)}
@@ -63,11 +65,10 @@ class Batch:
             elif not _is_cleared(self.calls[0], review):
                 await self._withdraw_answer()
                 return
-            elif _only_reads(review):
+            elif review.effect is Effect.READ:
                 await self._run_reads(review)
             else:
-                await self._services.ledger.start(review.id, intent_of(review))
-                await self._finish(review, *await self._perform(review))
+                await self._run_alone(review)
 
     async def abandon(self) -> None:
         """Give every open call its result, starting none."""
@@ -88,7 +89,7 @@ class Batch:
         review, started = self._reviewer.unreviewed(self.calls[0]), time.monotonic()
         review.tool = self._services.toolbox.all.get(review.call.tool)
         self._services.emit(ToolStarted(review.id, review.call.tool, review.subject))
-        result = await recover(review, execution.intent, self._reviewer.context(review.id))
+        result = await recover(review, execution.intent, self._reviewer.context(review))
         await self._finish(review, result, time.monotonic() - started)
         return True
 
@@ -97,33 +98,57 @@ class Batch:
         reviews = [first]
         for call in self.calls[1:_MOST_READS_AT_ONCE]:
             review = await self._reviewer.review(call)
-            if not (_only_reads(review) and _is_cleared(call, review)) or call["id"] in self._begun:
+            if (
+                not (review.effect is Effect.READ and _is_cleared(call, review))
+                or call["id"] in self._begun
+            ):
                 break
             reviews.append(review)
         outcomes = await asyncio.gather(*map(self._perform, reviews))
         for review, outcome in zip(reviews, outcomes, strict=True):
             await self._finish(review, *outcome)
 
+    async def _run_alone(self, review: Review) -> None:
+        if review.effect in (Effect.NOTE, Effect.PLAN):  # safe to repeat
+            return await self._finish(review, *await self._perform(review))
+        intent, started = intent_of(review), time.monotonic()
+        await self._services.journal.ledger.start(review.id, intent)
+        try:
+            result, seconds = await self._perform(review)
+        except asyncio.CancelledError:  # the call has been stopped, so what came of it is known
+            result = await recover(review, intent, self._reviewer.context(review))
+            await self._finish(review, result, time.monotonic() - started)
+            raise
+        return await self._finish(review, result, seconds)
+
     async def _withdraw_answer(self) -> None:
         """An answer is void once its question has changed, and the new one needs a new id."""
         call = self.calls[0]
         if "answer" in call:
             new_id = self._services.record.new_execution_id()
-            await self._services.sessions.save(self._services.record)
+            await self._services.journal.save()
             self.calls[0] = OpenCall(id=new_id, entry=call["entry"], index=call["index"])
 
     async def _perform(self, review: Review) -> tuple[Result, float]:
         diff, started = review.change.diff if review.change else "", time.monotonic()
         self._services.emit(ToolStarted(review.id, review.call.tool, review.subject, diff))
-        return await perform(review, self._reviewer.context(review.id)), time.monotonic() - started
+        return await perform(review, self._reviewer.context(review)), time.monotonic() - started
 
     async def _finish(self, review: Review, result: Result, seconds: float = 0) -> None:
         text, room = storable(result.text) or "(no output)", self._reviewer.output_bytes
         if size_of(text) > 3 * room:  # the built-in tools page their own results
-            whole = self._services.folder.save_artifact(review.id, text)
+            whole = self._services.journal.folder.save_artifact(review.id, text)
             text = clipped(text, room, f"To see them, grep or read {whole}")
+        if "arguments" in self.calls[0].get("answer", {}):
+            edited = clipped(json.dumps(review.sent), room)
+            text = f"[The user changed the arguments to {edited}]\n{text}"
         result = replace(result, text=text, call_id=review.call.id, tool=review.call.tool)
-        self._advance(await self._services.ledger.finish(review.id, self.head, result), result)
+        self._reviewer.files.remember(result.seen)
+        journal, also = self._services.journal, []
+        if result.job:
+            journal.record.jobs[review.id] = result.job
+            also.append(journal.record_write())
+        self._advance(await journal.ledger.finish(review.id, self.head, result, *also), result)
         seconds = round(seconds, 3)
         self._services.emit(
             ToolEnded(
@@ -132,21 +157,18 @@ class Batch:
         )
 
     def _advance(self, entry: int, result: Result) -> None:
-        del self.calls[0]
+        finished = self.calls.pop(0)
+        self._jobs = [*self._jobs, finished["id"]] if result.job else self._jobs
         self._reviewer.head = entry
         self._reviewer.directory = result.directory or self._reviewer.directory
         self._todos = self._todos if result.todos is None else result.todos
-
-
-def _only_reads(review: Review) -> bool:
-    return review.tool is not None and review.tool.effect in (Effect.READ, Effect.NOTE)
 
 
 def _denial(call: OpenCall) -> Result | None:
     if (answer := call.get("answer")) is None or answer["allow"]:
         return None
     reason = answer.get("reason") or "Do not try another way to do the same; ask if you must."
-    return Result(f"The user denied this call. {reason}", "denied")
+    return Result(f"The user denied this call.\n{reason}", "denied")
 
 
 def _is_cleared(call: OpenCall, review: Review) -> bool:

@@ -5,29 +5,36 @@ from collections.abc import Sequence
 from langgraph.runtime import Runtime
 
 from ..context import folding
-from ..context.budget import Budget, bytes_in, tokens_in
+from ..context.budget import bytes_in, tokens_in
 from ..context.clipping import clipped
 from ..context.view import Cut
 from ..core.errors import ProviderError
 from ..core.events import Notice
-from ..core.messages import Message, Summary, Usage
+from ..core.messages import Message, Result, Summary, Usage
 from ..core.text import counted
 from ..providers.asking import Asker
 from .services import Services
 from .state import State, Update
 
 _LONGEST_NOTES = 2000  # tokens
+_LEAST_ROOM = 400
 
 
 async def compact(state: State, runtime: Runtime[Services]) -> Update:
     services, cut = runtime.context, state.cut
     log = services.log
-    room = _room(state, await services.budget(), tokens_in(services.preamble.text))
+    for_messages = (await services.budget()).prompt - tokens_in(services.preamble.text)
+    room = (
+        max(for_messages, _LEAST_ROOM) // 2**state.compactions
+    )  # less, each time it was not enough
     entries = log.path(state.head, after=cut["folded"])
-    folded = entries[: folding.fold_point(entries, tokens_kept=room // 4)]
+    folded = entries[: folding.fold_point(entries, room)]
     update: Update = {"too_large": False, "compactions": state.compactions + 1}
     if not folded and not cut["summary"]:
         return update | {"account": "nothing to fold"}
+
+    if folded and folded == entries and isinstance(entries[-1].message, Result):
+        update["blind_compactions"] = state.blind_compactions + 1
 
     earlier = folding.notes_in(log[cut["summary"]].message.text) if cut["summary"] else ""
     notes, usage = await _notes(services, earlier, [entry.message for entry in folded], room)
@@ -36,21 +43,13 @@ async def compact(state: State, runtime: Runtime[Services]) -> Update:
     text = folding.summary_text(history, state.todos, notes, limit=bytes_in(room // 4))
 
     services.record.usage += usage
-    summary = await log.append(
-        state.head, Summary(text, usage), services.sessions.write(services.record)
-    )
+    summary = await log.append(state.head, Summary(text, usage), services.journal.record_write())
     account = f"folded {counted(len(folded), 'message')} into a summary"
     services.emit(Notice(f"The context was full, so Piton {account}."))
     return update | {
         "cut": Cut(cleared=cut["cleared"], folded=last, summary=summary),
         "account": account,
     }
-
-
-def _room(state: State, budget: Budget, fixed: int) -> int:
-    """Tokens for messages. If the provider refused a request, the real window is smaller."""
-    refused = state.prompt["tokens"] if state.prompt else budget.prompt
-    return max(min(budget.prompt, refused) - fixed, 400) // 2**state.compactions
 
 
 async def _notes(

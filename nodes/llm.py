@@ -33,17 +33,19 @@ async def llm(state: State, runtime: Runtime[Services]) -> Update:
     except ProviderError as error:
         if error.kind != "overflow":
             raise
+        services.learn_of_overflow(planned["tokens"])
         return {"too_large": True, "account": "the provider found the request too large"}
 
     services.record.usage += reply.usage
     ids = [services.record.new_execution_id() for _ in reply.calls]
-    head = await services.log.append(state.head, reply, services.sessions.write(services.record))
+    head = await services.log.append(state.head, reply, services.journal.record_write())
     update: Update = {"head": head, "steps": state.steps + 1, "compactions": 0, "unusable": 0}
     if reply.calls:
         calls = [OpenCall(id=id, entry=head, index=index) for index, id in enumerate(ids)]
         tools = ", ".join(dict.fromkeys(call.tool for call in reply.calls))
         return update | {"calls": calls, "response": "", "account": f"called {tools}"}
-    update["response"] = state.response + reply.text  # after any part that was cut off
+    # Text that was cut off is the start of the answer, unless it was leading up to a call.
+    update["response"] = "" if reply.cut_off == "in a call" else state.response + reply.text
     if reply.cut_off or not reply.text.strip():
         return update | await _ask_again(state, services, reply, head)
     return update | {"answered": True, "account": "answered"}

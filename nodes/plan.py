@@ -8,14 +8,15 @@ from langgraph.types import interrupt
 from ..context.budget import tokens_in
 from ..context.view import tokens_in_view
 from ..core.messages import Said
-from ..core.text import counted
+from ..core.text import counted, one_line
+from ..tools.reporting import state_of
 from .batch import Batch
 from .services import Services
 from .state import PromptPlan, State, Update
 
 _MOST_UNUSABLE_REPLIES = 3
 _MOST_COMPACTIONS = 3
-_COUNTERS_AT_REST = {"unusable": 0, "compactions": 0}
+_COUNTERS_AT_REST = {"unusable": 0, "compactions": 0, "blind_compactions": 0}
 
 
 async def plan(state: State, runtime: Runtime[Services]) -> Update:
@@ -25,6 +26,7 @@ async def plan(state: State, runtime: Runtime[Services]) -> Update:
     elif limit := _limit_reached(state, services):
         interrupt({"limit": limit})  # returns when the user says to go on
         update = {"steps_waived": state.steps, **_COUNTERS_AT_REST}
+    update |= await _report_ended_jobs(replace(state, **update), services)
     state = replace(state, **update)
 
     preamble, model = services.preamble, services.model.endpoint.name
@@ -47,7 +49,28 @@ async def _begin_turn(state: State, services: Services) -> Update:
     return batch.update() | turn | {"message": "", "response": "", "answered": False}
 
 
+async def _report_ended_jobs(state: State, services: Services) -> Update:
+    ended = [job for job in map(services.shell.job, state.jobs) if not job.is_alive()]
+    if not ended:
+        return {}
+    commands = services.record.jobs
+    note = "\n".join(
+        f"[Job {job.name} has ended ({state_of(job)}): {one_line(commands.get(job.name, ''), 80)}]"
+        for job in ended
+    )
+    head = await services.log.append(state.head, Said(note, by="piton"))
+    return {
+        "head": head,
+        "jobs": [name for name in state.jobs if name not in {j.name for j in ended}],
+    }
+
+
 def _limit_reached(state: State, services: Services) -> str | None:
+    if state.blind_compactions >= _MOST_COMPACTIONS:
+        return (
+            "Results keep overflowing the window before the model can read them. "
+            "Use a larger model or --context-window, or ask for less at once."
+        )
     if state.compactions >= _MOST_COMPACTIONS:
         return (
             f"The request does not fit the window of {services.model.endpoint.name}, even when "

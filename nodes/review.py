@@ -3,18 +3,22 @@
 `approve` does this to ask, and `execute` again just before each call, since the world moves on.
 """
 
+import asyncio
 import json
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from ..context.view import files_seen
-from ..core.errors import ToolError
+from ..core.errors import PitonError, ToolError
 from ..core.events import Question, ToolOutput
 from ..core.messages import Call, Json, Reply, Result
 from ..storage.folder import digest_of
+from ..tools.effect import Effect
 from ..tools.policy import Action, Ruling, Verdict, judge
-from ..tools.tool import Effect, Tool, ToolContext
+from ..tools.policy.files import names_secret
+from ..tools.tool import Tool, ToolContext
 from ..workspace.change import Change
 from ..workspace.files import Files, StaleFile
 from .services import Services
@@ -25,10 +29,12 @@ from .state import OpenCall, State
 class Review:
     id: str
     call: Call
+    sent: Json  # the model's arguments, or the user's in their place
     tool: Tool | None = None
-    arguments: Json = field(default_factory=dict)
+    arguments: Json = field(default_factory=dict)  # checked, and with their defaults
     change: Change | None = None
     is_secret: bool = False
+    folder: str = ""  # where a command would start, if not in the working directory
     ruling: Ruling = field(default_factory=lambda: Ruling(Verdict.REFUSE))
     rejection: Result | None = None  # what the model is told when the verdict is REFUSE
 
@@ -37,20 +43,31 @@ class Review:
         return Verdict.REFUSE if self.rejection else self.ruling.verdict
 
     @property
+    def effect(self) -> Effect | None:
+        return self.tool and self.tool.effect
+
+    @property
     def subject(self) -> str:
         """The path, pattern or command."""
-        arguments = self.arguments or json.loads(self.call.arguments)
-        return next((value for value in arguments.values() if isinstance(value, str)), "")
+        return next((v for v in (self.arguments or self.sent).values() if isinstance(v, str)), "")
 
     def question(self) -> Question:
-        arguments = json.loads(self.call.arguments)
+        reason, is_drastic = self.ruling.reason, self.ruling.is_drastic
         if self.change and not self.is_secret:
-            preview = self.change.diff
-        elif self.tool and self.tool.effect is Effect.COMMAND:
+            preview, warning = self.change.diff, self.change.warning()
+            reason, is_drastic = (
+                reason + (warning and f", and {warning}"),
+                is_drastic or bool(warning),
+            )
+        elif self.effect in (Effect.COMMAND, Effect.PLAN):
             preview = self.subject
+            reason += (
+                f" (in {self.folder})" if self.folder and self.effect is Effect.COMMAND else ""
+            )
         else:
-            preview = json.dumps(arguments, ensure_ascii=False, indent=1)
-        return Question(self.id, self.call.tool, arguments, self.ruling.reason, preview)
+            preview = json.dumps(self.sent, ensure_ascii=False, indent=1)
+        rules = list(map(str, self.ruling.rules))
+        return Question(self.id, self.call.tool, self.sent, reason, preview, is_drastic, rules)
 
 
 def digest_of_question(question: Question) -> str:
@@ -58,14 +75,14 @@ def digest_of_question(question: Question) -> str:
     return digest_of(f"{question.reason}\n{question.preview}".encode(errors="replace"))
 
 
-def failure_from(error: Exception) -> Result:
+def failure_from(error: BaseException) -> Result:
     match error:
         case StaleFile():
             return Result(str(error), error.kind, seen=error.now_seen)
-        case ToolError():
-            return Result(str(error), error.kind)
-        case OSError(strerror=str(problem), filename=name) if name:
-            return Result(f"{problem}: {name}", "failed")
+        case PitonError():
+            return Result(str(error), error.kind if isinstance(error, ToolError) else "failed")
+        case OSError(strerror=str(problem), filename=name):
+            return Result(f"{problem}: {name}" if name else f"{problem}.", "failed")
         case _:
             return Result(f"The tool failed with {type(error).__name__}: {error}", "failed")
 
@@ -76,32 +93,36 @@ class Reviewer:
     def __init__(self, state: State, services: Services, output_bytes: int) -> None:
         self.head, self.directory = state.head, state.directory
         self.output_bytes = output_bytes
-        self.files = Files(
-            services.places, services.folder, lambda: files_seen(services.log, self.head, state.cut)
-        )
+        self.files = Files(services.places, lambda: files_seen(services.log, self.head, state.cut))
         self._services = services
 
     @classmethod
     async def of(cls, state: State, services: Services) -> Self:
         return cls(state, services, (await services.budget()).output_bytes)
 
-    def context(self, execution_id: str) -> ToolContext:
+    def context(self, review: Review) -> ToolContext:
         services = self._services
-        moved = self.directory and Path(self.directory).is_dir()
         return ToolContext(
-            id=execution_id,
+            id=review.id,
             places=services.places,
             files=self.files,
             shell=services.shell,
-            directory=Path(self.directory) if moved else services.places.start,
+            directory=self._command_directory,
+            placement=review.ruling.placement,
+            jobs=services.record.jobs,
             output_bytes=self.output_bytes,
-            show=lambda text: services.emit(ToolOutput(execution_id, text)),
+            show=lambda text: services.emit(ToolOutput(review.id, text)),
+            end_plan_mode=lambda: services.configure(mode=services.settings.mode_after_plan),
         )
 
     def unreviewed(self, open_call: OpenCall) -> Review:
         reply = self._services.log[open_call["entry"]].message
         assert isinstance(reply, Reply)
-        return Review(open_call["id"], reply.calls[open_call["index"]])
+        call = reply.calls[open_call["index"]]
+        sent = open_call.get("answer", {}).get("arguments", json.loads(call.arguments))
+        return Review(
+            open_call["id"], call, sent, folder="" if self.directory == "." else self.directory
+        )
 
     async def review(self, open_call: OpenCall) -> Review:
         review = self.unreviewed(open_call)
@@ -111,22 +132,34 @@ class Reviewer:
             review.rejection = failure_from(error)
         return review
 
+    @property
+    def _command_directory(self) -> Path:
+        return Path(os.path.normpath(self._services.places.start / self.directory))
+
     async def _fill_in(self, review: Review, is_approved: bool) -> None:
-        settings, places = self._services.settings, self._services.places
-        tool = review.tool = self._services.toolbox.for_call(
-            review.call.tool, settings.disabled_tools
-        )
+        services = self._services
+        tool = review.tool = services.toolbox.for_call(review.call.tool, services.settings)
         if review.call.problem:
             raise ToolError(f"{review.call.problem} Send the call again.", "bad_arguments")
-        review.arguments = tool.checked(json.loads(review.call.arguments))
+        review.arguments = tool.checked(review.sent)
 
-        path = review.arguments.get("path")
-        target = places.resolve(path) if isinstance(path, str) else None
-        review.ruling = judge(Action(tool.name, tool.effect, target), settings.mode, places)
+        action = _action(tool, review)
+        situation = services.situation(self._command_directory)
+        review.ruling = await asyncio.to_thread(judge, action, situation)
         if review.ruling.verdict is Verdict.REFUSE:
             raise ToolError(f"Refused: {review.ruling.reason}.", "refused")
         # A diff or an error would quote the file, and a secret is not quoted before approval.
-        review.is_secret = target is not None and places.is_secret(target)
+        review.is_secret = names_secret(action, services.places)
         is_sealed = review.is_secret and review.verdict is Verdict.ASK and not is_approved
-        if tool.effect is Effect.CHANGE and not is_sealed:
-            review.change = await tool.run(self.context(review.id), review.arguments)
+        if tool.effect in (Effect.CHANGE, Effect.DELETE) and not is_sealed:
+            review.change = await tool.run(self.context(review), review.arguments)
+            await asyncio.to_thread(getattr, review.change, "diff")  # slow for a large file
+
+
+def _action(tool: Tool, review: Review) -> Action:
+    path = review.arguments.get("path")
+    is_file_tool = tool.effect in (Effect.READ, Effect.CHANGE, Effect.DELETE) and path is not None
+    leaves_jail = review.arguments.get("outside_jail") is True
+    return Action(
+        tool.name, tool.effect, review.subject, str(path) if is_file_tool else None, leaves_jail
+    )

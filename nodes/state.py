@@ -40,7 +40,7 @@ class OpenCall(TypedDict):
 
 def _queued(waiting: str, new: str) -> str:
     """A message that `plan` has not taken in is not lost to the next. An empty one clears."""
-    return f"{waiting}\n\n{new}" if waiting and new else new
+    return f"{waiting}\n\n{new}" if waiting and new and new != waiting else new
 
 
 @dataclass
@@ -54,7 +54,8 @@ class State:
     prompt: PromptPlan | None = None
     calls: list[OpenCall] = field(default_factory=list)
     todos: list[Todo] = field(default_factory=list)
-    directory: str = ""  # where the next command starts, once one has moved
+    directory: str = "."  # where the next command starts, from the working directory
+    jobs: list[str] = field(default_factory=list)  # those whose end the model has yet to hear of
 
     turn: int = ROOT  # the entry that began it
     steps: int = 0  # in this turn
@@ -62,5 +63,6 @@ class State:
     unusable: int = 0  # replies in a row
     too_large: bool = False  # the prompt must be compacted
     compactions: int = 0  # since the last reply
+    blind_compactions: int = 0  # in this turn, that folded results before the model saw them
 
     account: str = ""  # what the last node did, for people

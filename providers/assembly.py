@@ -73,7 +73,9 @@ class Assembly:
         return thought, text
 
     def reply(self) -> Reply:
-        cut_off = self.finish_reason == "length"
+        cut_off = None
+        if self.finish_reason == "length":
+            cut_off = "in a call" if self._calls else "in text"
         return Reply(
             text=storable("".join(self._text)),
             calls=() if cut_off else tuple(map(self._finished, self._calls)),

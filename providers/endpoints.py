@@ -35,6 +35,12 @@ SERVICES: dict[ProviderType, Service] = {
 }
 
 
+_OTHER_MODEL_KEYS = {
+    *("ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", "XAI_API_KEY"),
+    *("AWS_BEARER_TOKEN_BEDROCK",),
+}
+
+
 @dataclass(frozen=True)
 class Endpoint:
     name: str  # PROVIDER:MODEL
@@ -83,7 +89,8 @@ def find_endpoint(settings: Settings, environment: Mapping[str, str]) -> Endpoin
 def key_variables(settings: Settings) -> set[str]:
     """The names of all variables that may hold a provider's key."""
     configured = {provider.api_key_env for provider in settings.providers.values()}
-    return {service.key_variable for service in SERVICES.values()} | set(filter(None, configured))
+    usual = {service.key_variable for service in SERVICES.values()}
+    return usual | _OTHER_MODEL_KEYS | set(filter(None, configured))
 
 
 def _model_from(environment: Mapping[str, str]) -> str:

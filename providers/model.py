@@ -6,6 +6,7 @@ from importlib import import_module
 
 from langchain_core.messages import AIMessageChunk
 
+from ..core.errors import UsageError
 from ..core.messages import Json, Prompt
 from .endpoints import Endpoint
 
@@ -44,4 +45,11 @@ class Model(ABC):
 
 def connect(endpoint: Endpoint) -> Model:
     module, _, name = endpoint.service.family.partition(":")
-    return getattr(import_module(f".{module}", __package__), name)(endpoint)
+    family = getattr(import_module(f".{module}", __package__), name)
+    try:
+        return family(endpoint)
+    except (OSError, ValueError, ImportError) as error:
+        advice = "Check the proxy and SSL_CERT variables."
+        raise UsageError(
+            f"Cannot set up a connection to {endpoint.address}: {error}. {advice}"
+        ) from None

@@ -26,11 +26,14 @@ class SessionFolder:
         self.trace = path / "trace.jsonl"
         self.jobs = path / "jobs"  # each command's output and exit status
         self.artifacts = path / "artifacts"  # results too long to send whole
+        self.scratch = path / "scratch"  # the model's own, like the next
+        self.outputs = path / "outputs"
         self.lock = Lock(path / "lock")
         self._versions = path / "versions"
 
     def create(self) -> None:
-        for folder in (self.path.parent, self.path, self.jobs, self.artifacts, self._versions):
+        inside = (self.jobs, self.artifacts, self.scratch, self.outputs, self._versions)
+        for folder in (self.path.parent, self.path, *inside):
             folder.mkdir(mode=0o700, exist_ok=True)
 
     def close(self, *, discard: bool) -> None:
@@ -44,14 +47,13 @@ class SessionFolder:
             file.write(text.encode())
         return path
 
-    def keep_version(self, data: bytes) -> str:
-        """Remember a file as the model saw it, to say later what changed. Returns its digest."""
-        digest = digest_of(data)
-        if len(data) <= _LARGEST_KEPT_VERSION and not (self._versions / digest).exists():
-            with open_private(self._versions / digest, "w") as file:
-                file.write(data)
-        return digest
+    def keep_version(self, path: Path) -> None:
+        """A copy of the file as it is now, in place of any earlier one."""
+        if path.stat().st_size <= _LARGEST_KEPT_VERSION:
+            with open_private(self._versions / digest_of(bytes(path)), "w") as file:
+                file.write(path.read_bytes())
 
-    def version(self, digest: str) -> bytes | None:
-        path = self._versions / digest
-        return path.read_bytes() if path.exists() else None
+    def version(self, path: Path, digest: str) -> bytes | None:
+        kept = self._versions / digest_of(bytes(path))
+        data = kept.read_bytes() if kept.exists() else None
+        return data if data is not None and digest_of(data) == digest else None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from langgraph.store.base import BaseStore
+from langgraph.store.base import BaseStore, PutOp
 
 from ..core.messages import Json, Result
 from .log import MessageLog
@@ -26,7 +26,7 @@ class Ledger:
     async def start(self, execution_id: str, intent: Json) -> None:
         await self._shelf.put(execution_id, Execution(intent=intent))
 
-    async def finish(self, execution_id: str, parent: int, result: Result) -> int:
+    async def finish(self, execution_id: str, parent: int, result: Result, *also: PutOp) -> int:
         """Log the result and mark the call finished, in one transaction. Returns the entry."""
         finished = self._shelf.write(execution_id, Execution(entry=self._log.newest + 1))
-        return await self._log.append(parent, result, finished)
+        return await self._log.append(parent, result, finished, *also)

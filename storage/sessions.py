@@ -8,7 +8,7 @@ from typing import Literal
 
 from langgraph.store.base import BaseStore, PutOp
 
-from ..core.errors import UsageError
+from ..core.errors import StorageError, UsageError
 from ..core.events import Question, Status
 from ..core.messages import Json, Usage
 from .folder import SessionFolder
@@ -35,6 +35,7 @@ class SessionRecord:
     pending: tuple[Question, ...] = ()
     usage: Usage = field(default_factory=Usage)
     calls: int = 0
+    jobs: dict[str, str] = field(default_factory=dict)  # each background job's id and command
     created: datetime = field(default_factory=_now)
     updated: datetime = field(default_factory=_now)
 
@@ -46,7 +47,7 @@ class SessionRecord:
 class SessionIndex:
     def __init__(self, store: BaseStore, home: Path) -> None:
         self._shelf = Shelf(store, ("sessions",), SessionRecord)
-        self._home = home
+        self.store, self._home = store, home
 
     async def new(self, workspace: Path, directory: Path) -> SessionRecord:
         """Not stored until it is saved, so a session in which nothing was said leaves no trace."""
@@ -54,10 +55,6 @@ class SessionIndex:
             session_id = "".join(secrets.choice(_ID_CHARACTERS) for _ in range(6))
             if await self._shelf.get(session_id) is None:
                 return SessionRecord(session_id, str(workspace), str(directory))
-
-    async def save(self, record: SessionRecord) -> None:
-        record.updated = _now()
-        await self._shelf.put(record.id, record)
 
     def write(self, record: SessionRecord) -> PutOp:
         record.updated = _now()
@@ -94,6 +91,17 @@ class SessionIndex:
             ids = ", ".join(record.id for record in matches[:8])
             raise UsageError(f"{reference!r} matches several sessions ({ids}). Give a whole id.")
         raise UsageError(f"No session matches {reference!r}. `piton sessions --all` lists them.")
+
+    async def take(self, session_id: str) -> SessionFolder:
+        """Become the session's one writer, until the folder is closed."""
+        folder = self.folder(session_id)
+        try:
+            folder.create()
+            if await folder.lock.acquire_soon():
+                return folder
+        except OSError as error:
+            raise StorageError(f"Cannot write in {folder.path}: {error.strerror}.") from None
+        raise UsageError(f"Session {session_id} is in use by another Piton. Close that one first.")
 
     def folder(self, session_id: str) -> SessionFolder:
         return SessionFolder(self._home / "sessions" / session_id)

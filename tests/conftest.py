@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from piton.graph import Agent
+from support.docker import running_daemon
 from support.machine import PITON, git
 from support.model_server import ModelServer
 from support.script import say
@@ -17,7 +18,17 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_OWN_PREFIXES = ("PITON_", "OPENAI_", "OLLAMA_", "LANGSMITH_", "LANGCHAIN_", "GIT_", "XDG_", "TMUX")
+_OWN_PREFIXES = (
+    "PITON_",
+    "OPENAI_",
+    "OLLAMA_",
+    "LANGSMITH_",
+    "LANGCHAIN_",
+    "GIT_",
+    "XDG_",
+    "TMUX",
+    "DOCKER_",
+)
 
 
 @pytest.fixture
@@ -108,3 +119,9 @@ def terminal(repo):
         yield lambda *arguments, **size: terminals.enter_context(
             closing(Terminal(*arguments, **size))
         )
+
+
+@pytest.fixture(scope="session")
+def docker_daemon():
+    with running_daemon() as address:
+        yield address

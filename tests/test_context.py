@@ -156,5 +156,5 @@ async def test_the_model_is_told_what_is_there_and_that_never_varies(
     write_files(repo, {"later": ""})
     await (await (await open_agent()).resume()).run("Again.")
     first, second = (request.messages[0]["content"] for request in model.requests)
-    assert first.endswith("it held: Makefile src/ .git/")
+    assert "it held: Makefile src/ .git/\n" in first
     assert second == first

@@ -94,7 +94,7 @@ async def test_answering_a_question_lets_the_same_stream_go_on(start, model, rep
     assert (event.status, event.changed_files) == ("done", ("a",))
     assert (repo / "a").read_text() == "A"
     assert not (repo / "b").exists()
-    assert model.last.results[1] == "The user denied this call. Not b."
+    assert model.last.results[1] == "The user denied this call.\nNot b."
 
 
 async def test_an_unanswered_question_waits_for_another_agent(open_agent, start, model, repo):
@@ -184,7 +184,7 @@ async def test_cancel_stops_the_command_and_keeps_the_session(start, model, repo
     assert (await session.run(next_message)).response == "Carried on."
     first, second, third = model.last.results
     assert first == "first\n[exit 0]"
-    assert second.startswith("begun\n[The user stopped it")
+    assert second.startswith("begun\n[stopped before it finished")
     assert third.startswith("Not run" if next_message else "third")
     assert (repo / "ran").read_text() == "run\n"
 

@@ -2,7 +2,9 @@
 
 import re
 
-from support.machine import write_files
+import pytest
+
+from support.machine import is_running, needs_jail, write_files
 from support.script import Turn, bash, call, fail, say
 
 
@@ -12,7 +14,8 @@ def test_a_change_is_shown_as_a_diff_and_enter_means_no(terminal, model, repo):
     model.will(edit, edit, edit, say("Changed **x**."))
     screen = terminal("--no-tui")
     screen.send("Change x.")
-    screen.ends_with("-x = 1\n+x = 2\nAllow? [y/N]")
+    screen.ends_with("Allow? [y/N]")
+    screen.sees("-x = 1\n+x = 2\n")
     screen.press("Enter")
     screen.sees("Allow?", times=2)
     screen.type("n use a constant")
@@ -92,7 +95,8 @@ def test_reopening_asks_the_same_question(piton, terminal, model, repo):
     model.will(call("write", path="a", content="x\n"), say("Written."))
     assert piton("-p", "Write it.").returncode == 3
     screen = terminal("--no-tui", "-c")
-    screen.ends_with("+x\nAllow? [y/N]")
+    screen.sees("+x\n")
+    screen.ends_with("Allow? [y/N]")
     screen.type("y")
     screen.sees("Written.")
     assert (repo / "a").exists()
@@ -112,3 +116,68 @@ def test_long_code_can_be_copied_as_it_was_written(terminal, model):
     screen = terminal("--no-tui", "How?", columns=80)
     screen.sees(f"\n{command}\n")
     screen.sees(" end")
+
+
+def test_editing_a_call_and_always_allowing_one(terminal, model, repo):
+    model.will(bash("touch a"), bash("mkdir -p b"), bash("mkdir -p c"), bash("rm a"), say("Done."))
+    screen = terminal("--no-tui", "Go.")
+    screen.ends_with("Allow? [y/N]")
+    screen.type("e")
+    screen.ends_with("command: touch a")
+    screen.type("2")
+    screen.sees("Allow?", times=2)
+    screen.type("a")
+    screen.ends_with("Always allow: bash(mkdir *)")
+    screen.press("Enter")
+    screen.sees("! CAREFUL: bash: deletes or discards work")
+    screen.sees("Allow?", times=3)
+    screen.type("n")
+    screen.send("/permissions")
+    screen.sees("1  allow  bash(mkdir *)  session")
+    screen.send("/permissions revoke 1")
+    screen.sees("There are no rules.")
+    assert sorted(path.name for path in repo.glob("[a-z]*")) == ["a2", "b", "c"]
+
+
+def test_modes_folders_and_the_start_up_line(terminal, model, repo, tmp_path):
+    needs_jail()
+    write_files(tmp_path, {"lib/x": ""})
+    model.will(call("propose_plan", plan="1. Do **it**"), say("Unlocked."))
+    screen = terminal("--no-tui", "--plan")
+    screen.sees("unasked ones in a read-only bubblewrap jail")
+    screen.send("Plan.")
+    screen.sees("Do it")
+    screen.ends_with("Allow? [y/N]")
+    screen.type("y")
+    screen.send("/mode")
+    screen.sees("* default")
+    screen.send("/auto")
+    screen.sees("commands run in a bubblewrap jail")
+    screen.send("/add-dir ../lib")
+    screen.sees(str(tmp_path / "lib"))
+
+
+@pytest.mark.parametrize("answer", ["", "n"])
+def test_jobs_are_listed_and_asked_about_at_exit(terminal, model, repo, answer):
+    serve = "echo $$ > pid; echo ready $((1 + 1)); until [ -e end ]; do sleep .1; done"
+    model.will(bash(serve, background=True), say("Started."))
+    screen = terminal("--no-tui", "-y", "Go.")
+    screen.send("/bg")
+    screen.sees("-1  running")
+    screen.send("/bg 1")
+    screen.sees("ready 2")
+    screen.send("/exit")
+    screen.ends_with("Stop 1 background job? [Y/n]")
+    screen.type(answer)
+    screen.sees("exit code 0")
+    assert is_running(int((repo / "pid").read_text())) == (answer == "n")
+    (repo / "end").touch()
+
+
+def test_a_projects_settings_are_shown_before_they_are_trusted(terminal, repo):
+    write_files(repo, {".piton/config.toml": 'mode = "yolo"'})
+    for answer, mode in (("", "default"), ("y", "yolo")):
+        screen = terminal("--no-tui")
+        screen.ends_with('mode = "yolo"\nTrust these settings? [y/N]')
+        screen.type(answer)
+        screen.sees(f"mode {mode}")

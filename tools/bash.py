@@ -1,87 +1,95 @@
-import signal
+import re
 from dataclasses import replace
-from pathlib import Path
 
-from ..context.clipping import with_gap
-from ..core.errors import ToolError, ToolFailure
-from ..core.messages import Result
+from ..core.errors import ToolError
+from ..core.messages import Json, Result
 from ..core.text import without_terminal_codes
-from ..workspace.job import Ending, Job
-from ..workspace.shell import LARGEST_OUTPUT
-from .tool import Effect, ToolContext, tool
+from ..workspace.job import Job
+from .effect import Effect
+from .reporting import how_it_ended, new_output, report
+from .tool import ToolContext, tool
 
 _USUAL_SECONDS = 120
 _LONGEST_COMMAND = 100_000  # the kernel refuses an argument over 128 KiB
-_ENDED_BY: dict[str, tuple[ToolFailure, str]] = {
-    "stop": ("cancelled", "The user stopped it before it finished; its effects may be partial."),
-    "time": ("timeout", "Stopped at its time limit. Give a larger timeout if it needs one."),
-    "size": ("failed", f"Stopped after {LARGEST_OUTPUT:,} bytes of output."),
-    "disk": ("failed", "Stopped because its output could not be saved. The disk may be full."),
-}
+_JAIL_AT_FAULT = re.compile(
+    r"read-only file system|EROFS|network is unreachable|could not resolve|name resolution"
+    r"|EAI_AGAIN",
+    re.IGNORECASE,
+)
+_NEW_JAIL = "the jail was rebuilt, so restart any job that this must reach on loopback"
 
 
 @tool(effect=Effect.COMMAND)
-async def bash(context: ToolContext, command: str, timeout: float = _USUAL_SECONDS) -> Result:
-    """Run a shell command, with no terminal or stdin. timeout is in seconds. Long output is
-    shortened for you, so do not pipe it to head or tail. A cd lasts for later commands, but does
-    not move the file tools."""
+async def bash(
+    context: ToolContext,
+    command: str,
+    timeout: float | None = None,
+    background: bool = False,
+    outside_jail: bool = False,
+) -> Result:
+    """Run a shell command, with no terminal or stdin. timeout is in seconds, 120 unless in the
+    background, which is for servers and watchers. Long output is shortened for you, so do not pipe
+    it to head or tail. A cd lasts for later commands, but does not move the file tools."""
     if not command.strip() or "\0" in command or len(command.encode()) > _LONGEST_COMMAND:
         raise ToolError(
             f"Give a command of 1 to {_LONGEST_COMMAND:,} bytes. Create long files with write.",
             "bad_arguments",
         )
-    if not timeout > 0:
+    if timeout is not None and not timeout > 0:
         raise ToolError("timeout must be a positive number of seconds.", "bad_arguments")
+    seconds = timeout or (None if background else _USUAL_SECONDS)
     stamps = context.files.stamps()
     job = await context.shell.start(
-        context.id, command, context.directory, timeout, background=False
+        context.id,
+        command,
+        context.directory,
+        context.placement,
+        seconds=seconds,
+        background=background,
     )
-    result = await _outcome(context, job)
-    return replace(result, seen=context.files.changed_since(stamps))
+    if background:
+        return _started(job, command)
+    return replace(await _outcome(context, job, command), seen=context.files.changed_since(stamps))
 
 
 @bash.recovers
-async def _pick_up(context: ToolContext) -> Result:
+async def _pick_up(context: ToolContext, arguments: Json) -> Result:
     job = context.shell.job(context.id)
     job.forestall()
-    return await _outcome(context, job)
+    if arguments["background"] and job.is_alive():
+        return _started(job, arguments["command"])
+    return await _outcome(context, job, arguments["command"])
 
 
-async def _outcome(context: ToolContext, job: Job) -> Result:
+def _started(job: Job, command: str) -> Result:
+    text = (
+        f"Started job {job.name}. job_output reads or waits for its output, which is also in "
+        f"{job.log}; job_stop ends it. You will be told if it ends."
+    )
+    return Result(text, job=command)
+
+
+async def _outcome(context: ToolContext, job: Job, command: str) -> Result:
     ending = await context.shell.wait(job, lambda text: context.show(without_terminal_codes(text)))
-    failure, remarks = _verdict(ending)
-    directory = ending.directory if ending else None
-    if directory and Path(directory) != context.directory:
-        remarks.append(f"Commands now start in {context.places.shown(directory)}")
-    text = f"{output_of(job, context.output_bytes)}\n[{' '.join(remarks)}]".lstrip("\n")
-    return Result(text, failure, directory=directory)
-
-
-def output_of(job: Job, room: int) -> str:
-    """Clean text. If it is too long, its start and end, and where to find the rest."""
-
-    def part(start: int, size: int) -> str:
-        return without_terminal_codes(job.read(start, size)[0].decode(errors="replace"))
-
-    if (size := job.size()) <= room:
-        return part(0, room).rstrip()
-    first, last = room // 8, room * 3 // 8
-    rest = f"To see them, grep or read {job.log}"
-    return with_gap(part(0, first), size - first - last, part(size - last, last).rstrip(), rest)
-
-
-def _verdict(ending: Ending | None) -> tuple[ToolFailure | None, list[str]]:
-    if ending is None:
-        return "outcome_unknown", [
-            "Outcome unknown: the command died unrecorded. Its effects may have happened; "
-            "check before you run it again."
-        ]
-    if ending.ended_by:
-        failure, remark = _ENDED_BY[ending.ended_by]
-        return failure, [remark]
-    remarks = [f"exit {ending.exit}"]
-    if ending.exit < 0:
-        remarks = [f"killed by signal {-ending.exit} ({signal.strsignal(-ending.exit)})"]
-    if ending.left_running:
-        remarks.append(f"Still running: {'; '.join(ending.left_running[:5])}.")
-    return "exit_status" if ending.exit else None, remarks
+    output = new_output(job, context.output_bytes)
+    failure, status = how_it_ended(ending)
+    is_lost = ending is not None and ending.ended_by == "directory"
+    ended_in = (
+        context.places.start if is_lost else (ending and ending.directory) or context.directory
+    )
+    directory = context.places.shown(ended_in)
+    # Said with every result while it holds, since an earlier one may have left the context.
+    is_elsewhere = directory != "." or context.directory != context.places.start
+    left = ending.left_running if ending else []
+    has_met_jail = context.placement.jailed and failure and _JAIL_AT_FAULT.search(output)
+    text = report(
+        output,
+        status,
+        f"commands now start in {directory}" if is_elsewhere else "",
+        f"still running, as job {job.name}: {', '.join(left[:5])}" if left else "",
+        "if the jail is the cause, ask to leave it with outside_jail" if has_met_jail else "",
+        _NEW_JAIL if job.is_in_new_jail else "",
+    )
+    if not left and job.shown <= context.output_bytes:
+        context.shell.release(job)
+    return Result(text, failure, directory=directory, job=command if left else None)

@@ -1,7 +1,8 @@
 from ..core.errors import ToolError
 from ..workspace.change import Change
 from ..workspace.replace import replace
-from .tool import Effect, ToolContext, tool
+from .effect import Effect
+from .tool import ToolContext, tool
 
 
 @tool(effect=Effect.CHANGE)
@@ -16,4 +17,4 @@ def edit(
     file = context.files.as_text(target, before)
     replaced = replace(file.text, old_string, new_string, everywhere=replace_all)
     after = file.encode(replaced.text)
-    return Change(target, context.places.shown(target), before, after, replaced.remark)
+    return Change(target, context.places.shown(target), before, after, False, replaced.remark)

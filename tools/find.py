@@ -5,9 +5,10 @@ from pathlib import Path
 
 from ..core.errors import ToolError
 from ..workspace.search import files_under
+from .effect import Effect
 from .listing import collect, glob_filter, listing
 from .read import existing
-from .tool import Effect, ToolContext, tool
+from .tool import ToolContext, tool
 
 
 @tool(effect=Effect.READ)
@@ -18,7 +19,10 @@ async def find(context: ToolContext, pattern: str, path: str = ".") -> str:
     if not folder.is_dir():
         raise ToolError(f"{path} is a file. Give a folder as path.")
     everything = _with_their_folders(files_under(folder, places.root), folder)
-    paths, warning = await collect(everything, glob_filter(pattern, folder, places))
+    matches = glob_filter(pattern, folder, places)
+    paths, warning = await collect(
+        everything, lambda p: matches(p) and not places.is_hidden(Path(p))
+    )
     names = [places.shown(found) + "/" * found.endswith("/") for found in sorted(paths)]
     shown = listing(names, context.output_bytes // 2, "Narrow the pattern or the path.")
     return (shown or "Nothing matches.") + warning

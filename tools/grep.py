@@ -10,9 +10,10 @@ from ..core.text import counted, decode
 from ..workspace.change import LARGEST_FILE
 from ..workspace.places import Places
 from ..workspace.search import Match, matches_under
+from .effect import Effect
 from .listing import collect, glob_filter, listing
 from .read import existing
-from .tool import Effect, ToolContext, tool
+from .tool import ToolContext, tool
 
 _LONGEST_LINE = 240
 _MOST_AROUND = 50
@@ -30,7 +31,7 @@ async def grep(
     @cache
     def is_searched(file: str) -> bool:
         # A secret that is named as the path has been through approval.
-        return is_chosen(file) and (file == str(target) or not places.is_secret(Path(file)))
+        return is_chosen(file) and (file == str(target) or not places.is_hidden(Path(file)))
 
     search = matches_under(target, pattern, places.root)
     found, warning = await collect(search, lambda match: is_searched(match.path))

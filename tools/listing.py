@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..context.budget import size_of
-from ..core.errors import ToolError
+from ..workspace.globs import matcher
 from ..workspace.places import Places
 
 _T = TypeVar("_T")
@@ -42,17 +42,8 @@ async def collect(found: AsyncGenerator[_T], wanted: Callable[[_T], bool]) -> tu
 def glob_filter(pattern: str, folder: Path, places: Places) -> Callable[[str], bool]:
     """Whether an absolute path matches, as seen from `folder` or from the working directory.
 
-    A pattern with no slash matches a name at any depth. Globs are never handed to ripgrep, where
-    one that matches an ignored file would include it.
+    Globs are never handed to ripgrep, where one that matches an ignored file would include it.
     """
-    from wcmatch import glob
-
-    flags = (
-        glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE | glob.NEGATEALL | glob.NEGATE
-    )
-    try:
-        matches = glob.compile(pattern.removeprefix("./"), flags=flags).match
-    except Exception as error:  # the library's own classes are private
-        raise ToolError(f"That glob cannot be used: {error}.", "bad_arguments") from None
+    matches = matcher(pattern.removeprefix("./"))
     prefixes = [""] if pattern.startswith("/") else {f"{folder}/", f"{places.start}/"}
     return lambda path: any(path.startswith(p) and matches(path[len(p) :]) for p in prefixes)

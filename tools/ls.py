@@ -1,9 +1,10 @@
 import os
 
 from ..core.errors import ToolError
+from .effect import Effect
 from .listing import listing
 from .read import existing
-from .tool import Effect, ToolContext, tool
+from .tool import ToolContext, tool
 
 
 @tool(effect=Effect.READ)

@@ -10,7 +10,8 @@ from ..core.errors import ToolError
 from ..core.messages import Result
 from ..workspace.change import LARGEST_FILE, bytes_at
 from ..workspace.textfile import TextFile
-from .tool import Effect, ToolContext, tool
+from .effect import Effect
+from .tool import ToolContext, tool
 
 _LONGEST_LINE = 2000
 _SAMPLE_BYTES = 64_000
@@ -25,11 +26,11 @@ def read(context: ToolContext, path: str, offset: int = 1, limit: int = 2000) ->
         with target.open("rb") as raw:
             encoding = _text_of(raw.read(_SAMPLE_BYTES), path, size).encoding
         with target.open(encoding=encoding, errors="replace", newline="\n") as stream:
-            return Result(_page(stream, offset, limit, 2 * context.output_bytes))
+            return Result(_page(stream, offset, limit, 2 * context.output_bytes)[0])
     data = bytes_at(target) or b""
     stream = io.StringIO(_text_of(data, path, size).text, newline="\n")
-    page = _page(stream, offset, limit, 2 * context.output_bytes)
-    return Result(page, seen=context.files.note_seen(target, data))
+    page, following = _page(stream, offset, limit, 2 * context.output_bytes)
+    return Result(page, seen=context.files.note_read(target, data, offset, following))
 
 
 def existing(context: ToolContext, path: str) -> Path:
@@ -53,19 +54,20 @@ def _text_of(data: bytes, path: str, size: int) -> TextFile:
     return file
 
 
-def _page(stream: TextIO, offset: int, limit: int, room: int) -> str:
+def _page(stream: TextIO, offset: int, limit: int, room: int) -> tuple[str, int | None]:
+    """The text, and the number of the line after it if there is one."""
     first, shown, total = max(offset, 1), [], 0
     for total, line in enumerate(_lines(stream), 1):
         if total >= first and len(shown) < max(limit, 1) and room > 0:
             shown.append(f"{total}\t{line}")
             room -= size_of(shown[-1]) + 1
     if total == 0:
-        return "The file is empty."
+        return "The file is empty.", None
     if not shown:
         raise ToolError(f"The file has only {total} lines. Use a smaller offset.")
-    if (following := first + len(shown)) <= total:
-        shown.append(f"[{total} lines in all; offset={following} continues]")
-    return "\n".join(shown)
+    if (following := first + len(shown)) > total:
+        return "\n".join(shown), None
+    return "\n".join([*shown, f"[{total} lines in all; offset={following} continues]"]), following
 
 
 def _lines(stream: TextIO) -> Iterator[str]:

@@ -4,7 +4,8 @@ from pydantic import Field
 
 from ..core.errors import ToolError
 from ..core.messages import Result, Todo
-from .tool import Effect, tool
+from .effect import Effect
+from .tool import tool
 
 _LONGEST_TEXT = 300  # the list is part of every checkpoint
 

@@ -3,32 +3,23 @@
 import asyncio
 import inspect
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 from typing import Any, get_type_hints
 
 from langchain_core.utils.json_schema import dereference_refs
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from ..core.errors import ToolError, UsageError
 from ..core.messages import Json, Result
+from ..workspace.change import Change
 from ..workspace.files import Files
 from ..workspace.places import Places
-from ..workspace.shell import Shell
-
-
-class Effect(Enum):
-    """What a tool does to the world. It decides approval, and what may run at once."""
-
-    READ = auto()  # changes nothing; a `path` argument is judged by the policy
-    NOTE = auto()  # changes only the session
-    CHANGE = auto()  # returns a `Change`, which Piton previews and applies
-    COMMAND = auto()  # runs its `command` argument in a shell
-    OTHER = auto()  # anything else; asks
+from ..workspace.shell import Placement, Shell
+from .effect import Effect
 
 
 @dataclass(frozen=True)
@@ -40,14 +31,17 @@ class ToolContext:
     files: Files
     shell: Shell
     directory: Path  # where the next command starts
+    placement: Placement  # where the policy has put this command
+    jobs: Mapping[str, str]  # each background job's id and command
     output_bytes: int  # how much of a result the model's window has room for
     show: Callable[[str], None]  # puts output on the user's screen while the tool runs
+    end_plan_mode: Callable[[], Awaitable[None]]
 
 
-Recovery = Callable[[ToolContext], Awaitable[Result]]
+Recovery = Callable[[ToolContext, Json], Awaitable[Result]]
 
 
-@dataclass
+@dataclass(eq=False)
 class Tool:
     function: Callable[..., Any]
     effect: Effect
@@ -72,6 +66,19 @@ class Tool:
             key: schema[key] for key in ("type", "properties", "required") if key in schema
         }
         return {"name": self.name, "description": self.description, "parameters": parameters}
+
+    def check_declaration(self) -> None:
+        try:
+            _ = self.schema
+        except (NameError, PydanticUserError) as error:
+            problem = str(error).partition("\n")[0]
+            raise UsageError(f"The parameters of {self.name} have no schema: {problem}") from None
+        # Such a tool is called before approval, to compute its change, so it must not act.
+        if (
+            self.effect in (Effect.CHANGE, Effect.DELETE)
+            and self._hints.get("return") is not Change
+        ):
+            raise UsageError(f"{self.name} must return a Change, or else have the effect OTHER.")
 
     def checked(self, arguments: Json) -> Json:
         """With the defaults filled in. Raises an error that tells the model how to mend them."""
@@ -116,6 +123,7 @@ class Tool:
             f"p_{name}": (self._hints.get(name, Any), ... if p.default is p.empty else p.default)
             for name, p in inspect.signature(self.function).parameters.items()
             if name not in self._context_parameters
+            and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
         }
         config = ConfigDict(extra="forbid", alias_generator=lambda name: name.removeprefix("p_"))
         return create_model(self.name, __config__=config, **fields)

@@ -1,6 +1,7 @@
 from ..workspace.change import Change
 from ..workspace.textfile import TextFile
-from .tool import Effect, ToolContext, tool
+from .effect import Effect
+from .tool import ToolContext, tool
 
 
 @tool(effect=Effect.CHANGE)

@@ -10,9 +10,10 @@ from functools import cached_property
 from pathlib import Path
 
 from ..core.errors import ToolError
-from .diff import unified_diff
+from .diff import tally, unified_diff
 
 LARGEST_FILE = 32_000_000
+_LARGE_CHANGE = 400  # lines
 
 
 def bytes_at(path: Path) -> bytes | None:
@@ -38,11 +39,25 @@ class Change:
     name: str  # as shown
     before: bytes | None  # None: the file is created
     after: bytes | None  # None: it is deleted
+    is_whole: bool = True  # the model wrote all of `after`
     remark: str = ""  # for the model
 
     @cached_property
     def diff(self) -> str:
         return unified_diff(self.name, self.before, self.after)
+
+    def warning(self) -> str:
+        """Why the change deserves a second look, if it does."""
+        added, removed = tally(self.diff)
+        if self.after is None:
+            return ""
+        if removed >= 20 and removed - added > (self.before or b"").count(b"\n") // 2:
+            return f"removes most of it ({removed:,} lines)"
+        return (
+            f"is very large (+{added:,} -{removed:,} lines)"
+            if added + removed > _LARGE_CHANGE
+            else ""
+        )
 
     def apply(self) -> None:
         if bytes_at(self.path) != self.before:

@@ -1,14 +1,19 @@
 """Unified diffs, for people and for the model."""
 
 import difflib
+import os
 import re
+import subprocess
+import tempfile
 from collections.abc import Iterator
+from itertools import dropwhile
+from pathlib import Path
 
 from ..core.text import storable
 from .textfile import TextFile
 
 _CONTEXT = 3
-_MOST_LINES_COMPARED = 3000  # difflib is quadratic; beyond this a region is shown as replaced
+_MOST_LINES_FOR_DIFFLIB = 1000  # it is quadratic
 _HUNK_START = re.compile(r"(?<= [-+])\d+")
 
 
@@ -48,25 +53,32 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     old, new = old[skipped:], new[skipped:]
     if tail := max(_common_length(old[::-1], new[::-1]) - 2 * _CONTEXT, 0):
         old, new = old[:-tail], new[:-tail]
-    if min(len(old), len(new)) <= _MOST_LINES_COMPARED:
+    if min(len(old), len(new)) <= _MOST_LINES_FOR_DIFFLIB:
         lines = list(difflib.unified_diff(old, new, n=_CONTEXT))[2:]
-    elif len(old) == len(new):
-        lines = _line_by_line(old, new)
     else:
-        lines = [f"@@ -1,{len(old)} +1,{len(new)} @@\n"]
-        lines += [f"-{line}" for line in old] + [f"+{line}" for line in new]
+        lines = _compared_by_git(old, new)
     for line in lines:
-        is_header = line.startswith("@@")
-        yield _HUNK_START.sub(lambda n: str(int(n[0]) + skipped), line) if is_header else line
+        if line.startswith("@@"):
+            line = (
+                _HUNK_START.sub(lambda n: str(int(n[0]) + skipped), line.split(" @@")[0]) + " @@\n"
+            )
+        yield line
 
 
-def _line_by_line(old: list[str], new: list[str]) -> list[str]:
-    return [
-        line
-        for number, (was, now) in enumerate(zip(old, new, strict=True), 1)
-        if was != now
-        for line in (f"@@ -{number} +{number} @@\n", f"-{was}", f"+{now}")
-    ]
+def _compared_by_git(old: list[str], new: list[str]) -> list[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, lines in (("old", old), ("new", new)):
+            Path(folder, name).write_bytes("".join(lines).encode(errors="surrogateescape"))
+        output = subprocess.run(
+            ["git", "diff", "--no-index", "--text", "old", "new"],
+            cwd=folder,
+            env={
+                "PATH": os.environ["PATH"],
+                "GIT_CONFIG_NOSYSTEM": "1",
+            },  # none of the user's tastes
+            capture_output=True,
+        ).stdout.decode(errors="replace")
+    return list(dropwhile(lambda line: not line.startswith("@@"), lines_of(output)))
 
 
 def _common_length(old: list[str], new: list[str]) -> int:

@@ -1,12 +1,14 @@
 """Files as the model knows them, so that it never overwrites what it has not seen."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..core.errors import ToolError
-from ..storage.folder import SessionFolder, digest_of
+from ..core.messages import Seen, SeenFiles
+from ..storage.folder import digest_of
 from .change import Change, bytes_at
 from .diff import unified_diff
 from .places import Places
@@ -17,7 +19,7 @@ Stamp = tuple[int, int, int] | None
 
 
 class StaleFile(ToolError):
-    def __init__(self, message: str, now_seen: dict[str, str | None]) -> None:
+    def __init__(self, message: str, now_seen: SeenFiles) -> None:
         super().__init__(message, "stale")
         self.now_seen = now_seen
 
@@ -25,8 +27,7 @@ class StaleFile(ToolError):
 @dataclass(frozen=True)
 class Files:
     places: Places
-    folder: SessionFolder
-    seen: Callable[[], Mapping[str, str | None]]  # path -> digest when the model last saw it
+    seen: Callable[[], SeenFiles]
     assumed: dict[Path, bytes | None] = field(default_factory=dict)
 
     def assume(self, change: Change) -> None:
@@ -39,14 +40,13 @@ class Files:
             return self.assumed[path]
         if (data := bytes_at(path)) is None:
             return None
-        seen = self.seen().get(str(path))
-        if seen is None and must_have_read and data:
-            name = self.places.shown(path)
-            raise ToolError(
-                f"{name} exists, and you have not read it as it is now. Read it first.", "stale"
-            )
-        if seen is not None and seen != digest_of(data):
+        seen, name = self.seen().get(str(path)), self.places.shown(path)
+        if seen and seen["digest"] != digest_of(data):
             raise self._stale(path, seen, data)
+        if must_have_read and data and (unread := seen["unread"] if seen else 1):
+            part = "it" if unread == 1 else f"it from line {unread} on"
+            advice = "Read it before you replace it, or use edit."
+            raise ToolError(f"{name} exists, and you have not read {part}. {advice}", "stale")
         return data
 
     def as_text(self, path: Path, data: bytes) -> TextFile:
@@ -56,14 +56,26 @@ class Files:
             raise ToolError(f"{self.places.shown(path)} is not plain text. Change it with bash.")
         return file
 
-    def note_seen(self, path: Path, data: bytes | None) -> dict[str, str | None]:
-        """The `seen` of a result that has shown these bytes to the model."""
-        return {str(path): None if data is None else self.folder.keep_version(data)}
+    def note_read(self, path: Path, data: bytes, first: int, following: int | None) -> SeenFiles:
+        """The `seen` of a page from line `first` up to line `following`, or to the end."""
+        seen = self.seen().get(str(path))
+        unread = seen["unread"] if seen and seen["digest"] == digest_of(data) else 1
+        if unread is not None and first <= unread:
+            unread = following and max(following, unread)
+        return _seen(path, data, unread)
+
+    def note_changed(self, path: Path, data: bytes | None, *, is_whole: bool) -> SeenFiles:
+        """The `seen` of a change. An edit shows nothing of the lines that it leaves alone."""
+        if data is None:
+            return {str(path): None}
+        seen = self.seen().get(str(path))
+        knows_all = is_whole or (seen is not None and seen["unread"] is None)
+        return _seen(path, data, None if knows_all else 1)
 
     def stamps(self) -> dict[str, Stamp]:
-        return {path: _stamp(path) for path, digest in self.seen().items() if digest}
+        return {path: _stamp(path) for path, seen in self.seen().items() if seen}
 
-    def changed_since(self, stamps: dict[str, Stamp]) -> dict[str, str | None]:
+    def changed_since(self, stamps: dict[str, Stamp]) -> SeenFiles:
         """The `seen` of a command's result.
 
         What the model's own command rewrote, as a formatter does, is not someone's unseen work.
@@ -71,14 +83,26 @@ class Files:
         """
         return {path: None for path, stamp in stamps.items() if _stamp(path) != stamp}
 
-    def _stale(self, path: Path, seen: str, data: bytes) -> StaleFile:
-        name, earlier = self.places.shown(path), self.folder.version(seen)
+    def remember(self, seen: SeenFiles) -> None:
+        """Keep these files as they are, to say later what has changed in them."""
+        for path in (Path(name) for name, known in seen.items() if known):
+            with suppress(OSError):
+                self.places.session.keep_version(path)
+
+    def _stale(self, path: Path, seen: Seen, data: bytes) -> StaleFile:
+        name, earlier = self.places.shown(path), self.places.session.version(path, seen["digest"])
         refusal = f"Nothing was changed: {name} is not as you last saw it."
         diff = "" if earlier is None else unified_diff(name, earlier, data)
         if not diff or len(diff) > _LONGEST_DIFF_SHOWN or self.places.is_secret(path):
             return StaleFile(f"{refusal} Read it again.", {})
         advice = "Keep that work, and send your change again."
-        return StaleFile(f"{refusal} Since then:\n{diff}{advice}", self.note_seen(path, data))
+        return StaleFile(
+            f"{refusal} Since then:\n{diff}{advice}", _seen(path, data, seen["unread"] and 1)
+        )
+
+
+def _seen(path: Path, data: bytes, unread: int | None) -> SeenFiles:
+    return {str(path): Seen(digest=digest_of(data), unread=unread)}
 
 
 def _stamp(path: str) -> Stamp:

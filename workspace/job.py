@@ -16,7 +16,7 @@ _DROPPED = re.compile(rb"\[(\d+) earlier bytes dropped\]\n")
 
 class Ending(BaseModel, defer_build=True):
     exit: int  # negative for a signal
-    ended_by: Literal["stop", "time", "size", "disk"] | None = None
+    ended_by: Literal["stop", "time", "size", "disk", "directory"] | None = None
     directory: str | None = None
     left_running: list[str] = []
 
@@ -24,6 +24,8 @@ class Ending(BaseModel, defer_build=True):
 class Job:
     def __init__(self, folder: Path, name: str) -> None:
         self.name = name
+        self.shown = 0  # how much of its output the model has been given
+        self.is_in_new_jail = False  # one that does not share a loopback with the jobs before it
         self.log = folder / f"{name}.log"
         self._status = folder / f"{name}.status"
         self._stop = folder / f"{name}.stop"

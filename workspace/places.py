@@ -1,40 +1,33 @@
 """Where the agent works, and what a path that it names really points to."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.errors import ToolError, UsageError
-
-_SECRET_NAME = re.compile(
-    r"\.env(rc|[._-].*)?|.*\.env|id_(rsa|dsa|ecdsa|ed25519)(_.*)?|.*\.(pem|key|p12|pfx|jks|keystore)"
-    r"|\.(netrc|npmrc|pypirc|pgpass|git-credentials)|credentials(\.json)?",
-    re.IGNORECASE,
-)
-_HARMLESS_ENDING = (".example", ".sample", ".template", ".dist", ".pub")
+from ..core.text import storable
+from ..storage.folder import SessionFolder
+from .globs import rule_matcher
+from .repository import enclosing_repository
+from .secrets import holds_secrets
 
 
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.fullmatch(name)) and not name.lower().endswith(_HARMLESS_ENDING)
-
-
-def starting_directory(given: str | os.PathLike[str] | None) -> Path:
+def existing_folder(given: str | os.PathLike[str] | None, flag: str = "--cwd") -> Path:
     try:
-        directory = Path(os.path.realpath(os.path.expanduser(given or ".")))
+        folder = Path(os.path.realpath(os.path.expanduser(given or ".")))
     except FileNotFoundError:
         raise UsageError("The current folder no longer exists. Change to one that does.") from None
-    if not os.path.isdir(directory):
-        raise UsageError(f"{given} is not a folder. Give --cwd one that exists.")
-    return directory
+    if not os.path.isdir(folder):
+        raise UsageError(f"{given} is not a folder. Give {flag} one that exists.")
+    if storable(str(folder)) != str(folder):
+        raise UsageError(f"The name of {folder} is not valid UTF-8. Rename it.")
+    return folder
 
 
 def workspace_root(directory: Path) -> Path:
     """The enclosing repository, unless that is the home folder; otherwise `directory` itself."""
-    for folder in (directory, *directory.parents):
-        if os.path.exists(folder / ".git"):
-            return directory if folder == Path.home().resolve() else folder
-    return directory
+    repository = enclosing_repository(directory)
+    return directory if repository in (None, Path.home().resolve()) else repository or directory
 
 
 @dataclass(frozen=True)
@@ -42,24 +35,56 @@ class Places:
     root: Path  # the workspace
     start: Path  # relative paths in file tools begin here
     home: Path  # Piton's own
-    session: tuple[Path, ...] = ()  # folders under `home` that belong to this session
+    session: SessionFolder
+    added: tuple[Path, ...] = ()  # by --add-dir
+    denied: tuple[str, ...] = ()  # the patterns of the rules that deny reading
+
+    @property
+    def roots(self) -> tuple[Path, ...]:
+        return self.root, *self.added
 
     def resolve(self, path: str, base: Path | None = None) -> Path:
         """Absolute, with every symlink followed, so that the policy judges the real target."""
+        return Path(os.path.realpath(self.as_named(path, base)))
+
+    def entry(self, path: str) -> Path:
+        """The same, but a symlink at the end stays itself: what `rm` would remove."""
+        named = self.as_named(path)
+        return (
+            self.resolve(path)
+            if named.name == ".."
+            else self.resolve(str(named.parent)) / named.name
+        )
+
+    def as_named(self, path: str, base: Path | None = None) -> Path:
         if "\0" in path:
             raise ToolError("A path cannot hold a NUL character.", "bad_arguments")
-        return Path(os.path.realpath((base or self.start) / os.path.expanduser(path)))
+        return (base or self.start) / os.path.expanduser(path)
 
     def is_inside(self, path: Path) -> bool:
-        return path.is_relative_to(self.root) or self.is_the_sessions(path)
+        return any(map(path.is_relative_to, self.roots)) or self.is_the_sessions(path)
 
     def is_the_sessions(self, path: Path) -> bool:
-        return any(map(path.is_relative_to, self.session))
+        records = (self.session.jobs, self.session.artifacts)
+        return self.is_scratch(path) or any(map(path.is_relative_to, records))
+
+    def is_scratch(self, path: Path) -> bool:
+        return path.is_relative_to(self.session.scratch) or path.is_relative_to(
+            self.session.outputs
+        )
 
     def is_secret(self, path: Path) -> bool:
         if self.is_the_sessions(path):
             return False
-        return is_secret_name(path.name) or path.is_relative_to(self.home)
+        works_there = self.root.is_relative_to(self.home) and path.is_relative_to(self.root)
+        return holds_secrets(path) or (path.is_relative_to(self.home) and not works_there)
+
+    def is_denied(self, path: Path | str) -> bool:
+        return any(rule_matcher(p, self.root, ignore_case=True)(str(path)) for p in self.denied)
+
+    def is_hidden(self, path: Path) -> bool:
+        """From search, and from the jail."""
+        return self.is_secret(path) or self.is_denied(path)
 
     def shown(self, path: Path | str) -> str:
         """As the model would name it. Works on text, since a search may show thousands."""

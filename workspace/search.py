@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import subprocess
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
@@ -11,11 +12,11 @@ from pathlib import Path
 from ..core.errors import ToolError
 from ..core.text import one_line
 from .places import workspace_root
+from .repository import CAREFUL_GIT
 
 _LONGEST_RECORD = 4096
 _RIPGREP = ("--no-config", "--hidden", "--no-require-git", "--null", "--glob=!.git")
-# A repository's own settings must not get to run a program.
-_GIT = ("git", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "grep.column=false")
+_GIT = ("git", "--literal-pathspecs", "-c", "grep.column=false")
 _GIT_GREP = (*_GIT, "grep", "--no-color", "--no-textconv", "--no-full-name", "-z")
 
 
@@ -30,7 +31,7 @@ async def files_under(folder: Path, root: Path) -> AsyncGenerator[str]:
     base = _top_of_ignore_rules(folder, root)
     if ripgrep := shutil.which("rg"):
         command = (ripgrep, *_RIPGREP, "--files")
-    elif (base / ".git").exists():
+    elif (base / ".git").exists() and not _is_ignored(folder, base):
         command = (
             *_GIT,
             "ls-files",
@@ -41,7 +42,7 @@ async def files_under(folder: Path, root: Path) -> AsyncGenerator[str]:
             "--deduplicate",
         )
     else:  # with no repository to list, ask for the files that lack what no file can hold
-        command = (*_GIT_GREP, "--no-index", "--exclude-standard", "-L", "-E", "-e", "a^")
+        command = (*_GIT_GREP, "--no-index", _exclusion(folder, base), "-L", "-E", "-e", "a^")
     async with aclosing(
         _records((*command, "--", os.path.relpath(folder, base)), base, b"\0")
     ) as names:
@@ -56,8 +57,7 @@ async def matches_under(target: Path, pattern: str, root: Path) -> AsyncGenerato
     if ripgrep := shutil.which("rg"):
         command = (ripgrep, *_RIPGREP, "--crlf", "--with-filename", "--no-heading")
     else:
-        ignored = "--exclude-standard" if target.is_dir() else "--no-exclude-standard"
-        command = (*_GIT_GREP, "--no-index", ignored, "-I", "--perl-regexp")
+        command = (*_GIT_GREP, "--no-index", _exclusion(target, base), "-I", "--perl-regexp")
     command = (*command, "--line-number", "-e", pattern, "--", os.path.relpath(target, base))
     async with aclosing(_records(command, base, b"\n")) as records:
         async for record in records:
@@ -73,6 +73,19 @@ def _top_of_ignore_rules(folder: Path, root: Path) -> Path:
     return root if top.is_relative_to(root) and not (top / ".git").exists() else top
 
 
+def _exclusion(target: Path, base: Path) -> str:
+    """As with ripgrep, what is asked for by name is searched even if it is ignored."""
+    is_named = not target.is_dir() or _is_ignored(target, base)
+    return "--no-exclude-standard" if is_named else "--exclude-standard"
+
+
+def _is_ignored(folder: Path, base: Path) -> bool:
+    if folder == base or shutil.which("git") is None:
+        return False
+    command, environment = ["git", "check-ignore", "-q", folder], os.environ | CAREFUL_GIT
+    return subprocess.run(command, cwd=base, env=environment, capture_output=True).returncode == 0
+
+
 def _absolute(name: bytes, base: Path) -> str:
     return os.path.join(base, os.fsdecode(name).removeprefix("./"))
 
@@ -81,7 +94,12 @@ async def _records(command: tuple[str, ...], base: Path, end: bytes) -> AsyncGen
     pipe = asyncio.subprocess.PIPE
     try:
         process = await asyncio.create_subprocess_exec(
-            *command, cwd=base, stdin=asyncio.subprocess.DEVNULL, stdout=pipe, stderr=pipe
+            *command,
+            cwd=base,
+            env=os.environ | CAREFUL_GIT,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=pipe,
+            stderr=pipe,
         )
     except FileNotFoundError:
         raise ToolError("Searching needs ripgrep or git, and neither is installed.") from None

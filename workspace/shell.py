@@ -1,25 +1,28 @@
-"""Starting commands through the session's supervisor, and waiting for them."""
+"""Starting commands, on the machine or in the jail, and waiting for them."""
 
 import asyncio
 import codecs
-import json
 import os
-import subprocess
 import sys
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.errors import ToolError
-from ..core.text import one_line
-from ..storage.folder import SessionFolder, open_private
+from ..storage.folder import SessionFolder
+from .jail import Jail
+from .jail.jail import SUPERVISOR, without_credentials
+from .jail.layout import Layout, Mount, identity_of
 from .job import Ending, Job
+from .launcher import Launcher
+from .repository import CAREFUL_GIT
+from .survey import Survey
 
 LARGEST_OUTPUT = 128_000_000
 LARGEST_BACKGROUND_LOG = 8_000_000
 _POLL_SECONDS = 0.05
 _STREAMED_BYTES = 16_000  # in each poll; a screen cannot use more
-_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 # Nobody can answer a pager, an editor or a password prompt.
 _UNATTENDED = {
@@ -40,40 +43,71 @@ _UNATTENDED = {
 }
 
 
+@dataclass(frozen=True)
+class Placement:
+    jailed: bool = False
+    only_reads: bool = False
+
+
 class Shell:
-    def __init__(self, folder: SessionFolder, hidden_variables: Collection[str]) -> None:
+    """One supervisor serves all commands in a place, so that those in a jail share its loopback."""
+
+    def __init__(self, folder: SessionFolder) -> None:
+        self.jail: Jail | None = None
+        self.environment: dict[str, str] = {}
         self._folder = folder
-        inherited = {k: v for k, v in os.environ.items() if k not in hidden_variables}
-        self._environment = inherited | _UNATTENDED
-        self._supervisor: subprocess.Popen[bytes] | None = None
+        self._layout: Layout | None = None  # of the last jail that was used
+        self._launchers: dict[str, tuple[Launcher, object]] = {}  # each with what it was built from
+        self._jobs: dict[str, Job] = {}
+        self._spent: list[Job] = []
         self._news = asyncio.Event()
 
+    def configure(
+        self, jail: Jail | None, survey: Survey, hidden_variables: Collection[str]
+    ) -> None:
+        self._layout = jail.layout if jail else self._layout
+        self.jail, self._survey = jail, survey
+        hidden = {*hidden_variables, "CDPATH"}  # which would send `cd` where the policy cannot see
+        self.environment = {k: v for k, v in os.environ.items() if k not in hidden} | _UNATTENDED
+
     def job(self, name: str) -> Job:
-        return Job(self._folder.jobs, name)
+        return self._jobs.setdefault(name, Job(self._folder.jobs, name))
+
+    def release(self, job: Job) -> None:
+        """Its files go when the next command starts, by which time its result is stored."""
+        self._spent.append(self._jobs.pop(job.name))
 
     async def start(
-        self, name: str, command: str, directory: Path, seconds: float | None, *, background: bool
+        self,
+        name: str,
+        command: str,
+        directory: Path,
+        placement: Placement,
+        *,
+        seconds: float | None,
+        background: bool,
     ) -> Job:
-        request = {
-            "name": name,
-            "command": command,
-            "directory": str(directory),
-            "seconds": seconds,
-            "background": background,
-            "largest_output": LARGEST_OUTPUT,
-            "largest_log": LARGEST_BACKGROUND_LOG,
-        }
-        supervisor, job = self._running_supervisor(), self.job(name)
-        assert supervisor.stdin
-        with suppress(BrokenPipeError):
-            supervisor.stdin.write(json.dumps(request).encode() + b"\n")
-            supervisor.stdin.flush()
+        while self._spent:
+            self._spent.pop().discard()
+        job = self.job(name)
+        launcher = await self._launcher_for(placement, job)
+        launcher.send(
+            {
+                "name": name,
+                "command": command,
+                "directory": str(directory),
+                "variables": CAREFUL_GIT if placement.only_reads else {},
+                "seconds": seconds,
+                "background": background,
+                "largest_output": LARGEST_OUTPUT,
+                "largest_log": LARGEST_BACKGROUND_LOG,
+            }
+        )
         try:
             while not job.has_started():
-                if supervisor.poll() is not None:
-                    said = (self._folder.path / "supervisor.log").read_text(errors="replace")
-                    raise ToolError(f"Commands cannot be started: {one_line(said[-400:], 400)}")
-                await self._next_news()
+                if launcher.has_died:
+                    raise ToolError(f"Commands cannot be started: {launcher.last_words()}")
+                await self.next_news()
         except asyncio.CancelledError:
             job.forestall()
             await self.stop(job)
@@ -93,7 +127,7 @@ class Shell:
                     on_output(decoder.decode(data))
                 if ending or not was_alive:
                     return ending
-                await self._next_news()
+                await self.next_news()
         except asyncio.CancelledError:
             await self.stop(job)
             raise
@@ -101,42 +135,40 @@ class Shell:
     async def stop(self, job: Job) -> None:
         job.ask_to_stop()
         while job.is_alive():
-            await self._next_news()
+            await self.next_news()
 
     def close(self) -> None:
-        """The supervisor leaves by itself when its last job has ended."""
-        if supervisor := self._supervisor:
-            assert supervisor.stdin and supervisor.stdout
-            self._supervisor = None
-            asyncio.get_running_loop().remove_reader(supervisor.stdout)
-            supervisor.stdout.close()
-            with suppress(BrokenPipeError):
-                supervisor.stdin.close()
+        if self._layout and not any(map(Job.is_alive, self._jobs.values())):
+            self._layout.tidy()
+        while self._launchers:
+            self._launchers.popitem()[1][0].dismiss()
 
-    def _running_supervisor(self) -> subprocess.Popen[bytes]:
-        if self._supervisor is None or self._supervisor.poll() is not None:
-            self.close()
-            with open_private(self._folder.path / "supervisor.log", "w") as complaints:
-                self._supervisor = subprocess.Popen(
-                    [sys.executable, "-I", "-S", _SUPERVISOR, self._folder.jobs],
-                    cwd="/",
-                    env=self._environment,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=complaints,
-                    start_new_session=True,  # out of reach of Ctrl-C, and of a kill of our group
-                )
-            assert self._supervisor.stdout
-            descriptor = self._supervisor.stdout.fileno()
-            asyncio.get_running_loop().add_reader(descriptor, self._hear, descriptor)
-        return self._supervisor
+    async def _launcher_for(self, placement: Placement, job: Job) -> Launcher:
+        place, mounts = "host", []
+        if placement.jailed:
+            assert self.jail
+            place = "reading-jail" if placement.only_reads else "jail"
+            findings = await asyncio.to_thread(self._survey.look)
+            mounts = self.jail.layout.mounts(findings, writable=not placement.only_reads)
+        launcher, built_from = self._launchers.get(place, (None, None))
+        wanted = identity_of(mounts)
+        if launcher is None or launcher.has_died or built_from != wanted:
+            if launcher:
+                launcher.dismiss()
+                job.is_in_new_jail = place == "jail" and any(map(Job.is_alive, self._jobs.values()))
+            launcher = self._launch(place, mounts)
+            self._launchers[place] = launcher, wanted
+        return launcher
 
-    def _hear(self, descriptor: int) -> None:
-        if not os.read(descriptor, 4096):
-            asyncio.get_running_loop().remove_reader(descriptor)
-        self._news.set()
+    def _launch(self, place: str, mounts: list[Mount]) -> Launcher:
+        python, environment = [sys.executable], self.environment
+        if self.jail and place != "host":
+            python = [*self.jail.command(mounts, _UNATTENDED), self.jail.python]
+            environment = without_credentials(environment)
+        command = [*python, "-I", "-S", str(SUPERVISOR), str(self._folder.jobs)]
+        return Launcher(command, environment, self._folder.path / f"{place}.log", self._news.set)
 
-    async def _next_news(self) -> None:
+    async def next_news(self) -> None:
         """Our own supervisor wakes us at once. The jobs of an earlier one are polled."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_POLL_SECONDS):

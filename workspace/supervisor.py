@@ -38,8 +38,11 @@ class Job:
     def __init__(self, folder: str, request: dict[str, Any]) -> None:
         self.request, self.name = request, request["name"]
         self.stem = os.path.join(folder, self.name)
+        self.status = self.log = self.output = self.cwd = -1  # descriptors, once they are open
+        self.output_is_open = True
         self.size = self.dropped = 0
         self.in_background = request["background"]
+        self.deadline = request["seconds"] and time.monotonic() + request["seconds"]
         self.ended_by: str | None = None
         self.kill_at: float | None = None
         self.asked_to_end: set[int] = set()
@@ -50,13 +53,19 @@ class Job:
             try:
                 self.start()
             except (OSError, ValueError) as error:
-                self.keep(f"Could not start the command: {error}\n".encode())
-                self.report({"exit": 126})
+                if os.path.isdir(self.request["directory"]):
+                    self.keep(f"Could not start the command: {error}\n".encode())
+                else:
+                    self.ended_by = "directory"
+                self.report({"exit": 126, "ended_by": self.ended_by})
             else:
+                if self.in_background:
+                    self.announce()
                 self.watch()
         finally:
-            for descriptor in filter(None, map(vars(self).get, ("log", "output", "cwd", "status"))):
-                os.close(descriptor)
+            for descriptor in (self.log, self.output, self.cwd, self.status):
+                if descriptor >= 0:
+                    os.close(descriptor)
             self.announce()
 
     def claim(self) -> None:
@@ -71,7 +80,9 @@ class Job:
 
     def start(self) -> None:
         self.output, output_end = os.pipe()
-        self.cwd, cwd_end = os.pipe()
+        self.cwd, low_end = os.pipe()
+        cwd_end = fcntl.fcntl(low_end, fcntl.F_DUPFD_CLOEXEC, 100)  # above those that scripts use
+        os.close(low_end)
         os.set_blocking(self.output, False)
         os.set_blocking(self.cwd, False)
         script = f"trap '{{ pwd -P >&{cwd_end}; }} 2>/dev/null' EXIT; {self.request['command']}"
@@ -80,7 +91,7 @@ class Job:
                 self.process = subprocess.Popen(
                     ["bash", "-c", script],
                     cwd=self.request["directory"],
-                    env={**os.environ, _MARK: self.name},
+                    env={**os.environ, **self.request["variables"], _MARK: self.name},
                     stdin=subprocess.DEVNULL,
                     stdout=output_end,
                     stderr=output_end,
@@ -93,9 +104,6 @@ class Job:
             os.close(cwd_end)
 
     def watch(self) -> None:
-        seconds = self.request["seconds"]
-        self.deadline = time.monotonic() + seconds if seconds else None
-        self.is_open = True
         while self.process.poll() is None or (self.ended_by and self.survivors()):
             self.tick()
         _leaders.discard(self.process.pid)
@@ -113,7 +121,7 @@ class Job:
             self.drain()
 
     def tick(self) -> None:
-        if not self.is_open:
+        if not self.output_is_open:
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(_TICK_SECONDS)
                 time.sleep(_TICK_SECONDS if self.process.pid not in _leaders else 0)
@@ -160,7 +168,7 @@ class Job:
         with suppress(BlockingIOError):
             for _ in range(16):  # a pipe's worth at most, so that the limits are looked at
                 if not (data := os.read(self.output, 1 << 16)):
-                    self.is_open = False
+                    self.output_is_open = False
                     return
                 self.keep(data)
 
@@ -228,6 +236,9 @@ def _proc(pid: int | str, name: str) -> bytes:
 def main(folder: str) -> None:
     if sys.platform == "linux":  # orphans become our children, so that they can be found
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    # A command's `pkill python` must not leave the others unwatched. Unlike ignoring the signal,
+    # a handler is not passed on to them.
+    signal.signal(signal.SIGTERM, lambda *_: None)
     for line in sys.stdin:
         if line.endswith("\n"):  # or Piton died while it wrote
             threading.Thread(target=Job(folder, json.loads(line)).run).start()

@@ -1,21 +1,62 @@
 """Putting a question to the user. Anything but a clear yes is a no."""
 
+from dataclasses import dataclass
+
+from ...core.configuration import Scope
+from ...core.errors import UsageError
 from ...core.events import Question
+from ...core.text import printable
 from ...graph import Session
+from ..drawing import MUTED
 from .prompts import Prompts
 from .transcript import Transcript
 
 
-async def ask(
-    question: Question, session: Session, transcript: Transcript, prompts: Prompts
-) -> None:
-    transcript.preview(question)
-    while True:
-        word, _, rest = (await prompts.answer("Allow? [y/N]")).partition(" ")
-        match word.lower().rstrip(",:"):
-            case "y" | "yes" if not rest:
-                return await session.approve(question.id)
-            case "" | "n" | "no":
-                return await session.deny(question.id, rest.strip())
+@dataclass(frozen=True)
+class Approval:
+    question: Question
+    session: Session
+    transcript: Transcript
+    prompts: Prompts
+
+    async def ask(self) -> None:
+        self.transcript.preview(self.question)
+        always = "; a or p: always, in this session or project" if self.question.rules else ""
+        choices = f"y: yes; n [reason]: no; e: edit first{always}"
+        while True:
+            self.transcript.say(choices, MUTED)
+            try:
+                if await self._take(await self.prompts.answer("Allow? [y/N]")):
+                    return
+            except UsageError as error:
+                self.transcript.say(str(error), "red")
+
+    async def _take(self, typed: str) -> bool:
+        word, _, rest = typed.partition(" ")
+        match word.lower().rstrip(",:"), rest.strip():
+            case "y" | "yes", "":
+                await self.session.approve(self.question.id)
+            case "" | "n" | "no", reason:
+                await self.session.deny(self.question.id, reason)
+            case "e" | "edit", "":
+                await self._edit()
+            case "a" | "always", "" if self.question.rules:
+                await self._always("session")
+            case "p" | "project", "" if self.question.rules:
+                await self._always("project")
             case _:
-                transcript.say("Type y, or n, or n followed by what to do instead.")
+                return False
+        return True
+
+    async def _edit(self) -> None:
+        arguments = {
+            name: await self.prompts.edit(f"{printable(name)}:", value)
+            for name, value in self.question.arguments.items()
+            if isinstance(value, str)
+        }
+        await self.session.approve(self.question.id, arguments=arguments)
+        self.transcript.forget_preview(self.question)
+
+    async def _always(self, scope: Scope) -> None:
+        rules = [await self.prompts.edit("Always allow:", rule) for rule in self.question.rules]
+        await self.session.approve(self.question.id, always=list(filter(None, rules)), scope=scope)

@@ -9,14 +9,14 @@ from ...core import VERSION
 from ...core.errors import PitonError
 from ...core.events import Done, Question
 from ...core.messages import Reply, Said
-from ...core.text import one_line
+from ...core.text import counted, one_line
 from ...graph import Session
 from ..diagnostics import Diagnostics
 from ..drawing import MUTED
 from ..options import Options
 from ..signals import ENDING, on_signals
 from ..slash import is_command, run_command
-from . import approval
+from .approval import Approval
 from .prompts import Prompts
 from .transcript import Transcript
 
@@ -78,12 +78,26 @@ class LineChat:
                 self.leave()
             except PitonError as error:
                 self._transcript.say(str(error), "red")
+        await self._settle_jobs()
         return 0
+
+    async def _settle_jobs(self) -> None:
+        keeps = False
+        if running := self.session.jobs.running():
+            self.table([(job.id, one_line(job.command, 70)) for job in running])
+            with suppress(KeyboardInterrupt, EOFError):
+                question = f"Stop {counted(len(running), 'background job')}? [Y/n]"
+                keeps = (await self._prompts.answer(question)).lower() in ("n", "no")
+        await self.session.close(keep_jobs=keeps)
 
     async def _greet(self) -> None:
         session, say = self.session, self._transcript.say
         say(f"Piton {VERSION} · {session.model} · session {session.id}", "bold")
         say(f"{session.directory} · mode {session.settings.mode} · /help lists commands", MUTED)
+        say(
+            session.access.where_commands_run[0].upper() + session.access.where_commands_run[1:],
+            MUTED,
+        )
         history = await session.messages()
         if asked := [m for m in history if isinstance(m, Said) and m.by == "user"]:
             say(f"> {one_line(asked[-1].text, 300)}", MUTED)
@@ -93,7 +107,7 @@ class LineChat:
     async def _ask(self, question: Question) -> None:
         self._transcript.pause()
         try:
-            await approval.ask(question, self.session, self._transcript, self._prompts)
+            await Approval(question, self.session, self._transcript, self._prompts).ask()
         except (KeyboardInterrupt, EOFError):
             self.session.cancel()
         self._transcript.resume()

@@ -44,6 +44,9 @@ class Prose(Markdown):
         # A link shows its address, so that it cannot mislead.
         super().__init__("", justify="default", hyperlinks=False)
         self.parsed = _PARSER.parse(printable(text))
+        for token in (child for block in self.parsed for child in block.children or ()):
+            if token.markup == "__":  # far more often __init__ than bold
+                token.type, token.content, token.nesting = "text", "__", 0
 
 
 class MarkdownStream:

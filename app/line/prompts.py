@@ -1,7 +1,5 @@
 """Reading from the keyboard: messages, and answers to questions."""
 
-import sys
-import termios
 from collections.abc import Iterator
 
 from prompt_toolkit import PromptSession
@@ -14,6 +12,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import ColorDepth
 
 from ..slash import COMMANDS
+from .keyboard import discard_typed_keys
 
 
 class Prompts:
@@ -30,19 +29,21 @@ class Prompts:
             complete_while_typing=not plain,
             color_depth=depth,
         )
-        self._answers: PromptSession[str] = PromptSession(history=DummyHistory(), color_depth=depth)
+        self._answers: PromptSession[str] = PromptSession(
+            history=DummyHistory(), key_bindings=_newline_keys(), color_depth=depth
+        )
 
     async def message(self) -> str:
         return (await self._messages.prompt_async(handle_sigint=False)).strip()
 
-    async def answer(self, question: str, default: str = "") -> str:
-        # Keys pressed before the question was on the screen were meant for something else.
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    async def answer(self, question: str) -> str:
+        discard_typed_keys()
         clear_typeahead(self._answers.input)
-        asked = FormattedText([("bold", f"{question} ")])
-        return (
-            await self._answers.prompt_async(asked, default=default, handle_sigint=False)
-        ).strip()
+        return (await self.edit(question, "")).strip()
+
+    async def edit(self, label: str, text: str) -> str:
+        asked = FormattedText([("bold", f"{label} ")])
+        return await self._answers.prompt_async(asked, default=text, handle_sigint=False)
 
 
 class _CommandNames(Completer):

@@ -111,13 +111,19 @@ class Transcript:
     def preview(self, question: Question) -> None:
         """All of it: nobody should approve what they were not shown."""
         self._previewed.add(question.id)
-        self.print(
-            drawing.Text.assemble(
-                ("? ", "yellow"), (question.tool, "bold"), drawing.plain(f" {question.reason}")
-            )
-        )
-        is_diff = question.tool != "bash" and question.preview.startswith("--- ")
-        self.print(drawing.diff(question.preview) if is_diff else drawing.plain(question.preview))
+        self.print(drawing.question(question))
+        if question.tool == "propose_plan":
+            self.prose(question.preview)
+        elif question.tool != "bash" and question.preview.startswith("--- "):
+            self.print(drawing.diff(question.preview))
+        else:
+            self.say(question.preview)
+        if question.preview.count("\n") > self.console.height - 5:  # the heading has scrolled away
+            self.print(drawing.question(question))
+
+    def forget_preview(self, question: Question) -> None:
+        """The call has been edited, so its diff is to be shown again."""
+        self._previewed.discard(question.id)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         height = max(console.height - 3, 1)

@@ -2,7 +2,7 @@ from .registry import COMMANDS, Chat, command
 
 
 @command("help")
-async def show_help(chat: Chat, _: list[str]) -> None:
+async def show_help(chat: Chat, _: str) -> None:
     """List the commands and keys."""
     rows = [
         (f"{', '.join('/' + name for name in declared.names)} {declared.arguments}", declared.help)
@@ -17,14 +17,14 @@ async def show_help(chat: Chat, _: list[str]) -> None:
 
 
 @command("clear")
-async def clear(chat: Chat, _: list[str]) -> None:
+async def clear(chat: Chat, _: str) -> None:
     """Empty the model's context. The stored history stays."""
     await chat.session.clear()
     chat.say("The context is empty.")
 
 
 @command("continue", "retry")
-async def carry_on(chat: Chat, _: list[str]) -> None:
+async def carry_on(chat: Chat, _: str) -> None:
     """Carry on a turn that was cancelled, failed or met a limit."""
     if chat.session.is_new:
         chat.say("Nothing is unfinished in this session.")
@@ -33,12 +33,12 @@ async def carry_on(chat: Chat, _: list[str]) -> None:
 
 
 @command("log")
-async def log(chat: Chat, _: list[str]) -> None:
+async def log(chat: Chat, _: str) -> None:
     """Give the path of this session's trace."""
     chat.say(str(chat.session.trace_path))
 
 
 @command("exit", "quit")
-async def leave(chat: Chat, _: list[str]) -> None:
+async def leave(chat: Chat, _: str) -> None:
     """Leave. The session is saved."""
     chat.leave()

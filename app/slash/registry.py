@@ -1,6 +1,7 @@
 """One declaration feeds dispatch, completion and help."""
 
 import difflib
+import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ class Chat(Protocol):
     async def turn(self, message: str | None) -> None: ...
 
 
-Handler = Callable[[Chat, list[str]], Awaitable[None]]
+Handler = Callable[[Chat, str], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -47,16 +48,17 @@ def command(*names: str, arguments: str = "") -> Callable[[Handler], Handler]:
 
 def is_command(line: str) -> bool:
     """A message may also begin with a slash, as in "/usr/bin/python is missing"."""
-    return bool(re.match(r"/[\w-]*(\s|$)", line))
+    match = re.match(r"/([\w-]*)(\s|$)", line)
+    return bool(match) and (match[1] in ("", *COMMANDS) or not os.path.exists(f"/{match[1]}"))
 
 
 async def run_command(chat: Chat, line: str) -> None:
-    name, *words = line.split()
+    name, _, rest = line.partition(" ")
     name = name.removeprefix("/").lower() or "help"
     if name not in COMMANDS:
         similar = difflib.get_close_matches(name, COMMANDS, n=1)
         advice = f"Did you mean /{similar[0]}?" if similar else "/help lists them."
         raise UsageError(f"There is no command /{name}. {advice}")
-    if words and not COMMANDS[name].arguments:
+    if rest.strip() and not COMMANDS[name].arguments:
         raise UsageError(f"/{name} takes no arguments.")
-    await COMMANDS[name].handler(chat, words)
+    await COMMANDS[name].handler(chat, rest.strip())

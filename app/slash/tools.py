@@ -3,10 +3,10 @@ from .registry import Chat, command
 
 
 @command("tools", arguments="[on|off NAME...]")
-async def tools(chat: Chat, words: list[str]) -> None:
+async def tools(chat: Chat, rest: str) -> None:
     """List the tools, or turn some (or all) on or off."""
     session = chat.session
-    match words:
+    match rest.split():
         case []:
             pass
         case [("on" | "off") as switch, *names] if names:

@@ -24,6 +24,11 @@ def needs(program):
     return shutil.which(program) or unavailable(f"{program} is not installed")
 
 
+def needs_jail():
+    if subprocess.run([needs("bwrap"), "--unshare-all", "--ro-bind", "/", "/", "true"]).returncode:
+        unavailable("bubblewrap cannot make namespaces here")
+
+
 def git(folder, *arguments):
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     command = ["git", *identity, *arguments]

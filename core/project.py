@@ -1,0 +1,94 @@
+"""A project's own settings, and what the user has decided about that project.
+
+Anyone who can commit can write `.piton/config.toml`. The decisions are kept under `PITON_HOME`.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from .errors import StorageError, UsageError
+from .home import read_if_present
+from .layers import Layer, file_layer
+from .messages import Json
+
+# All else waits for consent, so a setting that is added later is safe until it is listed here.
+_HARMLESS = {"max_steps", "max_tokens", "context_window", "stall_timeout"}
+
+
+class Decisions(BaseModel, defer_build=True):
+    trusted: str | None = None  # the digest of the settings that were consented to
+    allow: list[str] = []
+
+
+class Project:
+    def __init__(self, home: Path, root: Path) -> None:
+        self.settings_path = root / ".piton" / "config.toml"
+        self.folder = home / "projects" / f"{root.name}-{_digest(str(root))[:12]}"
+        self.decisions_path = self.folder / "decisions.json"
+        is_the_users_own = (root / ".piton").resolve() == home
+        self._values = {} if is_the_users_own else file_layer(self.settings_path).values
+        self._harmless, self.needing_consent = _split(self._values)
+
+    @property
+    def awaits_consent(self) -> bool:
+        return bool(self.needing_consent) and self.decisions().trusted != _digest(
+            self.needing_consent
+        )
+
+    def layer(self, *, trusted_for_now: bool) -> Layer:
+        is_held_back = self.awaits_consent and not trusted_for_now
+        return Layer(str(self.settings_path), self._harmless if is_held_back else self._values)
+
+    def trust(self) -> None:
+        """Consent to the settings as this object read them, and to no later version."""
+        with self.deciding() as decisions:
+            decisions.trusted = _digest(self.needing_consent)
+
+    def decisions(self) -> Decisions:
+        if not (text := read_if_present(self.decisions_path)):
+            return Decisions.model_construct()
+        try:
+            return Decisions.model_validate_json(text)
+        except ValidationError:
+            raise UsageError(f"{self.decisions_path} is damaged. Mend or remove it.") from None
+
+    @contextmanager
+    def deciding(self) -> Iterator[Decisions]:
+        """Change the decisions inside this block. Other sessions may be doing the same."""
+        try:
+            self.create_folder()
+            with open(os.open(self.folder / "lock", os.O_WRONLY | os.O_CREAT, 0o600), "w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                yield (decisions := self.decisions())
+                draft = self.folder / "decisions.new"
+                draft.touch(0o600)
+                draft.write_text(decisions.model_dump_json(indent=1), "utf-8")
+                draft.replace(self.decisions_path)
+        except OSError as error:
+            raise StorageError(f"Cannot write {self.decisions_path}: {error.strerror}.") from None
+
+    def create_folder(self) -> None:
+        for folder in (self.folder.parent.parent, self.folder.parent, self.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def _split(values: Json) -> tuple[Json, Json]:
+    harmless = {key: value for key, value in values.items() if key in _HARMLESS}
+    others = {key: value for key, value in values.items() if key not in _HARMLESS}
+    if isinstance(permissions := others.get("permissions"), dict) and "deny" in permissions:
+        harmless["permissions"] = {"deny": permissions["deny"]}
+        others["permissions"] = {key: rules for key, rules in permissions.items() if key != "deny"}
+        if not others["permissions"]:
+            del others["permissions"]
+    return harmless, others
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()

@@ -1,0 +1,49 @@
+"""A session's background jobs: `session.jobs`."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.errors import UsageError
+from ..core.text import without_terminal_codes
+from ..nodes.services import Services
+from ..tools.reporting import state_of
+from ..workspace.job import Job
+
+_TAIL_BYTES = 4000
+
+
+@dataclass(frozen=True)
+class JobInfo:
+    id: str
+    command: str
+    state: str  # "running", or how it ended
+    log: Path
+
+
+class Jobs:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    def all(self) -> list[JobInfo]:
+        jobs = [(self._job(name), command) for name, command in self._services.record.jobs.items()]
+        return [JobInfo(job.name, command, state_of(job), job.log) for job, command in jobs]
+
+    def running(self) -> list[JobInfo]:
+        return [job for job in self.all() if job.state == "running"]
+
+    def tail(self, job_id: str) -> str:
+        job = self._job(job_id)
+        data, _ = job.read(max(job.size() - _TAIL_BYTES, 0), _TAIL_BYTES)
+        return without_terminal_codes(data.decode(errors="replace")).rstrip()
+
+    async def stop(self, job_id: str) -> None:
+        await self._services.shell.stop(self._job(job_id))
+
+    async def stop_all(self) -> None:
+        await asyncio.gather(*(self.stop(job.id) for job in self.running()))
+
+    def _job(self, job_id: str) -> Job:
+        if job_id not in self._services.record.jobs:
+            raise UsageError(f"There is no job {job_id!r}. /bg lists them.")
+        return self._services.shell.job(job_id)

@@ -1,0 +1,46 @@
+"""Whether a call runs, asks first or is refused, and where a command runs.
+
+`judge` is a pure function of the call and the situation: it may look at files, and changes nothing.
+"""
+
+from ...core.rules import Rule
+from ..effect import Effect
+from .commands import judge_command
+from .files import judge_change, judge_read
+from .rules import covering, names_tool
+from .ruling import RUN, Action, Ruling, Situation, Verdict, ask, refuse
+
+__all__ = ["Action", "Ruling", "Situation", "Verdict", "judge"]
+
+
+def judge(action: Action, situation: Situation) -> Ruling:
+    for rule in situation.deny:
+        if rule.pattern is None and names_tool(rule, action, denying=True):
+            return refuse(f"the rule {rule} denies it")
+    match action.effect:
+        case Effect.NOTE:
+            return RUN
+        case Effect.PLAN:
+            return (
+                ask("proposes a plan") if situation.mode == "plan" else refuse("plan mode is off")
+            )
+        case Effect.READ:
+            return judge_read(action, situation)
+        case Effect.CHANGE | Effect.DELETE:
+            return judge_change(action, situation)
+        case Effect.COMMAND:
+            return judge_command(action, situation)
+        case Effect.OTHER:
+            return _judge_other(action, situation)
+
+
+def _judge_other(action: Action, situation: Situation) -> Ruling:
+    if rule := covering(situation.deny, action, action.subject, denying=True):
+        return refuse(f"the rule {rule} denies it")
+    if situation.mode == "yolo":
+        return RUN
+    if situation.mode == "plan":
+        return ask("may have side effects")
+    if covering(situation.allow, action, action.subject, denying=False):
+        return RUN
+    return ask("may have side effects", Rule(action.tool))

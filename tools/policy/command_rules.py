@@ -1,0 +1,142 @@
+"""Applying the user's allow and deny rules to one part of a script, and suggesting new ones."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...core.rules import Rule
+from ...core.text import one_line
+from ...workspace.shell import Placement
+from ..effect import Effect
+from .files import is_guarded
+from .harmless import DISCARDED, Objection, expanded
+from .rules import covering, covering_path, pattern_for
+from .ruling import Action, Situation
+from .script import Command, Redirection
+from .steps import Step
+
+LEAVING = Action("outside_jail", Effect.COMMAND)
+_WRITING = Action("write", Effect.CHANGE)
+_DESTRUCTIVE = re.compile(
+    r"(rm|rmdir|shred|unlink|truncate)\b|find .*-delete"
+    r"|git (rm|clean|restore|reset .*--hard|checkout (.* )?(--|\.)( |$))"
+    r"|git (branch .*-D|stash (drop|clear)|push .*(-f\b|--force))"
+)
+# A wildcard straight after one of these would allow anything at all.
+_NEVER_WIDENED = re.compile(
+    r"(ba|da|z)?sh|python[\d.]*|node|perl|ruby|sudo|xargs|env|eval|find|sed|awk|curl|wget|ssh"
+    r"|cp|mv|dd|tee|cat|cd|echo"
+)
+
+
+@dataclass(frozen=True)
+class Concern:
+    reason: str
+    rule: Rule | None = None  # that would settle it
+
+
+def is_destructive(command: Command) -> bool:
+    return bool(_DESTRUCTIVE.match(_bare(command)))
+
+
+def why_denied(step: Step, action: Action, situation: Situation) -> str | None:
+    part, places, rules = step.part, situation.places, situation.deny
+    if not rules:
+        return None
+    if isinstance(part, Command):
+        for asker in [action, *[LEAVING] * action.outside_jail]:
+            for text in (_as_rules_see(part), _bare(part)):
+                if rule := covering(rules, asker, text, denying=True):
+                    return f"the rule {rule} denies it"
+    writes = isinstance(part, Redirection) and part.writes and part.target.source not in DISCARDED
+    for path in _paths_named(step):
+        if places.is_denied(path) and os.path.lexists(path):
+            return f"a rule denies reading {places.shown(path)}"
+        if writes and (rule := covering_path(rules, _WRITING, path, places.root, denying=True)):
+            return f"the rule {rule} denies it"
+    return None
+
+
+def concern_about(
+    step: Step, objection: Objection, action: Action, situation: Situation, placement: Placement
+) -> Concern | None:
+    """What is left to ask about a part that is not harmless, once the rules have had their say."""
+    part, places = step.part, situation.places
+    if isinstance(part, Redirection):
+        return _concern_about_redirection(step, part, objection, situation)
+    text = _as_rules_see(part)
+    exact = Rule(action.tool, text.replace("*", r"\*"))
+    secret = None if placement.jailed else next(filter(places.is_secret, _paths_named(step)), None)
+    if secret or objection.is_about_secrets:  # no wildcard lets a secret through
+        reason = objection.reason or f"names {places.shown(secret or '')}, which may hold secrets"
+        return None if exact in situation.allow else Concern(reason, exact)
+    # A rule may name the command with a wrapper around it, but not a whole script that it is in.
+    forms = [part, *(outer for outer in step.inside[-1:] if outer.program != "bash")]
+    if any(covering(situation.allow, action, _as_rules_see(f), denying=False) for f in forms):
+        return None
+    if objection.reason:
+        return Concern(objection.reason, exact)
+    return Concern(f"runs `{one_line(text, 60)}`", _widened(part, action) or exact)
+
+
+def _concern_about_redirection(
+    step: Step, part: Redirection, objection: Objection, situation: Situation
+) -> Concern | None:
+    places, paths = situation.places, list(_paths_named(step))
+    is_plain_write = part.writes and part.target.is_exact and not part.target.pattern
+    if not is_plain_write or any(
+        not places.is_inside(path) or places.is_secret(path) or is_guarded(path, places)
+        for path in paths
+    ):
+        return Concern(objection.reason)
+    for path in paths:
+        is_allowed = Rule("bash") in situation.allow or places.is_scratch(path)
+        if not (
+            is_allowed or covering_path(situation.allow, _WRITING, path, places.root, denying=False)
+        ):
+            return Concern(objection.reason, Rule("write", pattern_for(path, places)))
+    return None
+
+
+def _paths_named(step: Step) -> Iterator[Path]:
+    """Any argument may be a path, as may what follows its `=` or `@`."""
+    part = step.part
+    if isinstance(part, Command) and part.program in ("echo", "printf"):
+        return
+    for word in part.words[1:] if isinstance(part, Command) else [part.target]:
+        for folder in step.directories:
+            for name in set(expanded(word, folder)):
+                names = {name, re.split("[=@]", name)[-1]} if isinstance(part, Command) else {name}
+                yield from (Path(os.path.realpath(folder / n)) for n in names if len(n) < 1000)
+
+
+def _as_rules_see(command: Command) -> str:
+    """Quoted one way, whichever way it was typed."""
+    words = [
+        shlex.quote(w.text) if w.is_exact and not w.pattern else w.source for w in command.words
+    ]
+    return " ".join([*(f"{name}={value.source}" for name, value in command.assignments), *words])
+
+
+def _bare(command: Command) -> str:
+    return " ".join([command.program, *command.arguments])
+
+
+def _widened(command: Command, action: Action) -> Rule | None:
+    """The program and its subcommand, with any further arguments."""
+    start = [word.source for word in command.words[:3]]
+    if command.assignments or not start or is_destructive(command):
+        return None
+    if start[1:2] in (["run"], ["-m"], ["exec"]):
+        length = 3
+    elif _NEVER_WIDENED.fullmatch(command.program):
+        return None
+    else:
+        has_subcommand = re.fullmatch(r"[a-z][\w-]*", "".join(start[1:2]))
+        takes_names = command.program in ("mkdir", "touch", "pytest")
+        length = 2 if (has_subcommand and not takes_names) or command.program == "git" else 1
+    is_plain = re.fullmatch(r"[\w./-]+( (-m )?\w[\w:.-]*)*", kept := " ".join(start[:length]))
+    return Rule(action.tool, f"{kept} *") if is_plain and len(start) >= length else None

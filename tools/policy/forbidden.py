@@ -1,0 +1,114 @@
+"""What is refused in every mode. This catches accidents; it is no defence against a disguise."""
+
+import os
+import re
+from pathlib import Path
+
+from .ruling import Situation
+from .script import Command, Redirection
+from .steps import Step
+from .words import Word
+
+_SYSTEM = {
+    *(
+        Path("/", name)
+        for name in "bin boot dev etc home lib lib64 opt proc root sbin srv sys usr var".split()
+    ),
+    *(
+        Path("/", name)
+        for name in "Applications Library System Users usr/bin usr/sbin usr/lib".split()
+    ),
+}
+_ORDINARY_DEVICES = re.compile(
+    r"/dev/(null|zero|full|tty|u?random|std(in|out|err)|(fd|shm|tcp|udp)/.*)"
+)
+_DEVICE_WRITERS = re.compile(
+    r"mkfs.*|mke2fs|mkswap|wipefs|shred|blkdiscard|[sc]?fdisk|s?gdisk|parted|tee|truncate"
+)
+_REMOVERS = {"rm", "unlink", "shred"}
+_POWER = {"shutdown", "reboot", "halt", "poweroff"}
+_FIND_FILTERS = {"-name", "-iname", "-path", "-ipath", "-regex", "-iregex", "-empty"}
+_FORK_BOMB = re.compile(r"(?<![\w:])([\w:]+)\s*\(\)\s*\{\s*\1\s*\|\s*\1\s*&")
+
+
+def is_fork_bomb(source: str) -> bool:
+    return bool(_FORK_BOMB.search(source))
+
+
+def why_forbidden(step: Step, situation: Situation) -> str | None:
+    part = step.part
+    written = (
+        [part.target.text] * part.writes if isinstance(part, Redirection) else _written_by(part)
+    )
+    if any(_is_device(folder, name) for folder in step.directories for name in written):
+        return "it writes to a device"
+    if isinstance(part, Redirection):
+        return None
+    if part.program in _REMOVERS and any(
+        outer.program in ("xargs", "parallel") for outer in step.inside
+    ):
+        return "xargs into rm deletes whatever it is fed; name the files instead"
+    if part.program in _POWER or (part.program == "systemctl" and _POWER & {*part.arguments}):
+        return "it stops the machine"
+    if part.program == "kill" and part.arguments[1:][-1:] == ["-1"]:
+        return "it kills every process"
+    for word in _wiped_by(part):
+        for folder in step.directories:
+            if _is_vital(path := _whole_folder(folder, word), situation):
+                return f"it would wreck {path}"
+    return None
+
+
+def _written_by(command: Command) -> list[str]:
+    arguments = command.arguments
+    if command.program == "dd":
+        return [argument[3:] for argument in arguments if argument.startswith("of=")]
+    if command.program in ("cp", "mv", "install"):
+        return arguments[-1:]
+    only_lists = {"-l", "--list"} & {*arguments}
+    return arguments if _DEVICE_WRITERS.fullmatch(command.program) and not only_lists else []
+
+
+def _is_device(folder: Path, name: str) -> bool:
+    named = os.path.normpath(folder / name).replace("//", "/")
+    if _ORDINARY_DEVICES.fullmatch(named):
+        return False
+    real = os.path.realpath(named)
+    return real == "/proc/sysrq-trigger" or (
+        real.startswith("/dev/") and not _ORDINARY_DEVICES.fullmatch(real)
+    )
+
+
+def _wiped_by(command: Command) -> list[Word]:
+    """The operands that the command removes, or changes throughout."""
+    arguments = command.arguments
+    operands = [word for word in command.words[1:] if not word.text.startswith("-")]
+    is_recursive = any(re.fullmatch(r"-[a-zA-Z]*R[a-zA-Z]*|--recursive", a) for a in arguments)
+    match command.program:
+        case "rm":
+            return operands
+        case "mv":
+            return [] if {"-t", "--target-directory"} & {*arguments} else operands[:-1]
+        case "chmod" | "chown" | "chgrp" if is_recursive:
+            return operands
+        case "rsync" if any(argument.startswith("--del") for argument in arguments):
+            return operands[-1:]
+        case "find" if {"-delete", *_REMOVERS} & {*arguments} and not _FIND_FILTERS & {*arguments}:
+            return operands[:1] if operands[:1] == command.words[1:2] else [Word(".", ".")]
+        case _:
+            return []
+
+
+def _whole_folder(folder: Path, word: Word) -> Path | None:
+    """`x/*` is as bad as `x`."""
+    if not word.text:
+        return None
+    name = re.sub(r"(^|/)(\.?\*+/?)+$", r"\1.", word.text) if word.pattern else word.text
+    return Path(os.path.realpath(folder / name))
+
+
+def _is_vital(path: Path | None, situation: Situation) -> bool:
+    home = Path(os.path.realpath(situation.environment.get("HOME", "/")))
+    return path is not None and (
+        path in _SYSTEM or path == situation.places.home or home.is_relative_to(path)
+    )

@@ -1,0 +1,56 @@
+"""Telling the model what came of a command. `bash` and the job tools share this."""
+
+import signal
+
+from ..context.clipping import with_gap
+from ..core.errors import ToolFailure
+from ..core.text import without_terminal_codes
+from ..workspace.job import Ending, Job
+from ..workspace.shell import LARGEST_OUTPUT
+
+_ENDED_BY: dict[str, tuple[ToolFailure, str]] = {
+    "stop": ("cancelled", "stopped before it finished; its effects may be partial"),
+    "time": ("timeout", "stopped at its time limit; give a larger timeout, or set background"),
+    "size": ("failed", f"stopped after {LARGEST_OUTPUT:,} bytes of output"),
+    "disk": ("failed", "stopped because its output could not be saved; the disk may be full"),
+    "directory": ("failed", "nothing ran: the folder of your last cd is not there any more"),
+}
+_UNKNOWN = (
+    "outcome unknown: the command died unrecorded. Its effects may have happened; "
+    "check before you run it again"
+)
+
+
+def how_it_ended(ending: Ending | None) -> tuple[ToolFailure | None, str]:
+    if ending is None:
+        return "outcome_unknown", _UNKNOWN
+    if ending.ended_by:
+        return _ENDED_BY[ending.ended_by]
+    if ending.exit < 0:
+        return "exit_status", f"killed by signal {-ending.exit} ({signal.strsignal(-ending.exit)})"
+    return "exit_status" if ending.exit else None, f"exit {ending.exit}"
+
+
+def state_of(job: Job) -> str:
+    return "running" if job.is_alive() else how_it_ended(job.ending())[1]
+
+
+def new_output(job: Job, room: int) -> str:
+    """What the model has not been given, as clean text. If that is too long, its start and end."""
+
+    def part(start: int, size: int) -> str:
+        return without_terminal_codes(job.read(start, size)[0].decode(errors="replace"))
+
+    start, end = job.shown, job.size()
+    job.shown = end
+    if end - start <= room:
+        return part(start, end - start).rstrip()
+    first, last = room // 8, room * 3 // 8
+    rest = f"To see them, grep or read {job.log}"
+    return with_gap(
+        part(start, first), end - start - first - last, part(end - last, last).rstrip(), rest
+    )
+
+
+def report(output: str, *remarks: str) -> str:
+    return f"{output}\n[{'; '.join(filter(None, remarks))}]".lstrip("\n")
