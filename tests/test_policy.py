@@ -528,6 +528,11 @@ _FRAGMENTS = [
 @settings(max_examples=1500, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.sampled_from(_FRAGMENTS), max_size=9).map(lambda pieces: "a " + "".join(pieces)))
 @example("a \\\n b")
+@example("!a")
+@example("'a'\\ \n")
+@example("a -<<a\n\na\n")
+@example("aé=, a")
+@example("a && {}")
 def test_bash_runs_nothing_that_the_parser_did_not_see(tmp_path, source):
     """These fragments cannot spell a program or a path: bash only reports what it would run."""
     script = parse(source, {})

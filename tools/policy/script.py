@@ -29,7 +29,11 @@ _PLAIN_STRUCTURE = {
     "command_substitution",
     "process_substitution",
 }
-_PLAIN_TOKENS = set("; & && || | |& ! ( ) { } $( <( >( ` if then elif else fi".split())
+# A keyword is one only when it stands alone.
+_PLAIN_TOKEN = re.compile(
+    rb"[&|()`]|;(?![;&])|[$<>]\(|(!|\{|if|then|elif|else)\s|(\}|fi)([\s;&|)<>]|$)"
+)
+_REDIRECTION = re.compile(r"\d*[<>]|&>")
 _BETWEEN_WORDS = re.compile(rb"[ \t]([ \t]|\\\n)*")
 _BETWEEN_STATEMENTS = re.compile(rb"([ \t\n]([ \t\n]|\\\n)*)?")
 
@@ -65,7 +69,8 @@ class Script:
 def parse(source: str, environment: Mapping[str, str]) -> Script:
     root = Parser(_bash()).parse(source.encode(errors="replace")).root_node
     reader = _Reader(source, environment)
-    outside = reader.data[: root.start_byte] + reader.data[root.end_byte :]
+    first, last = (root.children or [root])[0], (root.children or [root])[-1]
+    outside = reader.data[: first.start_byte] + reader.data[last.end_byte :]
     if root.has_error or outside.strip(b" \t\n") or re.search(r"[\0-\x08\x0b-\x1f]", source):
         reader.script.doubts.append("cannot be parsed")
     reader.visit(root, is_certain=True, depth=0)
@@ -108,7 +113,8 @@ class _Reader:
         self._check_gaps(node.children, _BETWEEN_STATEMENTS)
         for before, child in zip([None, *node.children], node.children, strict=False):
             if not child.is_named:
-                self._doubt_unless(child.type in _PLAIN_TOKENS)
+                self._doubt_unless(_PLAIN_TOKEN.match(self.data, child.start_byte) is not None)
+                self._doubt_unless(source_of(child) == child.type)
                 continue
             if (
                 before
@@ -163,12 +169,14 @@ class _Reader:
 
     def _assignment(self, node: Node, depth: int) -> tuple[str, Word]:
         name, value = source_of(node).partition("=")[0], node.child_by_field_name("value")
-        self._doubt_unless(name.isidentifier())
+        self._doubt_unless(name.isidentifier() and name.isascii())
         self._check_gaps(node.children, re.compile(b""))
         return name, self._word(value, depth) if value else literal("")
 
     def _redirection(self, node: Node, depth: int) -> None:
         command = self._newest
+        self._doubt_unless(all(c.is_named or source_of(c) == c.type for c in node.children))
+        self._doubt_unless(bool(_REDIRECTION.match(source_of(node))))
         if node.type == "heredoc_redirect":
             self._here_document(node, command, depth)
             return

@@ -66,9 +66,7 @@ class Bubblewrap(Jail):
 
     def _machine(self) -> Iterator[Mount]:
         places, home = self.layout.places, Path.home().resolve()
-        private = [home, places.home]
-        # Or a write beside the workspace would seem to succeed, in the jail's own /tmp.
-        private += [root.parent for root in places.roots if Path("/tmp") in root.parent.parents]
+        private = [folder for folder in (home, places.home) if not places.is_inside(folder)]
         yield from (Mount("empty", folder) for folder in dict.fromkeys(private))
 
         system = [Path(folder) for folder in _SYSTEM.split()]

@@ -43,7 +43,10 @@ class Layout:
                 own_settings.mkdir()  # only what exists can be covered
         # All of .git: with only its config and hooks covered, they can be moved aside.
         repositories = [places.root / ".git", *git_folders(places.root), *findings.repositories]
+        # Or a write beside the workspace would seem to succeed, in the jail's own /tmp.
+        beside = [root.parent for root in places.roots if Path("/tmp") in root.parent.parents]
         mounts = [
+            *(Mount("empty", folder) for folder in beside if not places.is_inside(folder)),
             *(Mount(access, root) for root in places.roots),
             *(Mount("read", git.resolve()) for git in repositories if git.exists()),
             *(
