@@ -31,7 +31,19 @@ async def _open_and_run(options: Options, task: str | None, diagnostics: Diagnos
     async with Agent(
         cwd=options.cwd, trust_project=options.trust_project, on_progress=tell, **options.settings
     ) as agent:
-        session = await (agent.resume(options.resume) if options.continues else agent.new_session())
+        if options.answering:
+            from .answering import answered_session
+
+            session = await answered_session(
+                agent, options.answering, keep_files=options.keep_files
+            )
+            if isinstance(session, Done):
+                tell(f"piton: {session.notices[0]}")
+                return report(session, as_json=options.output != "text")
+        elif options.continues:
+            session = await agent.resume(options.resume, keep_files=options.keep_files)
+        else:
+            session = await agent.new_session()
         if options.headless:
             from .oneshot import run_once
 
@@ -41,4 +53,4 @@ async def _open_and_run(options: Options, task: str | None, diagnostics: Diagnos
         from .line.chat import LineChat
 
         end_of_startup()
-        return await LineChat(session, options, diagnostics).run(task)
+        return await LineChat(agent, session, options, diagnostics).run(task)

@@ -1,25 +1,48 @@
 """The flags of a run, after parsing."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from ..core.choices import OnAsk
 
+Output = Literal["text", "json", "events"]
+
+
+@dataclass(frozen=True)
+class Answering:
+    ids: list[str]
+    allow: bool
+    arguments: dict[str, Any] | None = None
+    reason: str = ""
+
 
 @dataclass(frozen=True)
 class Options:
-    task: str | None
-    headless: bool
-    output: Literal["text", "json", "events"]
-    continues: bool
-    resume: str | None
-    cwd: Path | None
-    reads_stdin: bool
-    on_ask: OnAsk
-    trust_project: bool
-    plain: bool
-    show_status: bool
-    show_reasoning_summary: bool
-    debug_llm_file: Path | None
-    settings: dict[str, Any]  # those that flags set; None where a flag was not given
+    """The defaults are those of a command that carries on a session."""
+
+    task: str | None = None
+    answering: Answering | None = None
+    headless: bool = True
+    output: Output = "text"
+    continues: bool = True
+    resume: str | None = None
+    cwd: Path | None = None
+    keep_files: bool = False
+    reads_stdin: bool = False
+    on_ask: OnAsk = "park"
+    trust_project: bool = False
+    plain: bool = field(default_factory=lambda: is_plain_terminal())
+    show_status: bool = False
+    show_reasoning_summary: bool = False
+    debug_llm_file: Path | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # None where a flag was not given
+
+
+def output_of(as_json: bool, events: bool) -> Output:
+    return "events" if events else "json" if as_json else "text"
+
+
+def is_plain_terminal() -> bool:
+    return "NO_COLOR" in os.environ or os.environ.get("TERM") == "dumb"

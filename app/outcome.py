@@ -46,8 +46,8 @@ def report(done: Done, *, as_json: bool, answer_was_shown: bool = False) -> int:
         for question in done.pending:
             tell(f"{question.id}: {question.tool} needs approval ({question.reason})")
             tell(question.preview.rstrip("\n"))
-    if line := _last_line(done):
-        tell(f"piton: {line}")
+    if not (as_json and done.status == "done"):
+        tell(f"piton: {_last_line(done)}")
     return exit_code(done)
 
 
@@ -59,9 +59,11 @@ def _last_line(done: Done) -> str:
     resume = f"piton --resume {done.session}"
     match done.status:
         case "done":
-            return ""
+            return f"Resume with: {resume}"
         case "needs_approval":
-            return f"Waiting for approval. Answer with: {resume}"
+            return (
+                f"Waiting. Answer with `piton approve ID` or `piton deny ID`, or open it: {resume}"
+            )
         case _:
             why = done.error.message if done.error else "Cancelled."
             return f"{why} Carry on with: {resume}" if done.session else why

@@ -1,37 +1,139 @@
-"""`piton sessions`. It opens the store, and never the graph."""
+"""`piton sessions` and `piton pending`. They open the store, and never the graph."""
 
 import asyncio
 import json
-from contextlib import closing
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
 from pathlib import Path
 
-from ..core.home import piton_home
-from ..core.text import printable
-from ..workspace.places import existing_folder, workspace_root
+from ..core.errors import UsageError
+from ..core.events import question_as_json
+from ..core.messages import Json
+from ..core.text import counted, decode, printable
 from .startup import importing_engine
 
 with importing_engine():
+    from ..storage.opening import open_index
     from ..storage.sessions import SessionIndex, SessionRecord
-    from ..storage.sqlite import Database
+    from ..workspace.places import existing_folder, workspace_root
+
+Printed = tuple[object, str]  # as JSON, and as text
 
 
-def list_sessions(cwd: Path | None, *, everywhere: bool, as_json: bool) -> None:
-    home, workspace = piton_home(), workspace_root(existing_folder(cwd))
-    with closing(Database(home)) as database:
-        records = asyncio.run(
-            SessionIndex(database.store, home).list(None if everywhere else workspace)
-        )
-    if as_json:
-        print(json.dumps([_as_json(record) for record in records]))
-    elif records:
-        print(printable("\n".join(_row(record, everywhere) for record in records)))
+def run(work: Callable[[SessionIndex], Awaitable[Printed]], *, as_json: bool) -> None:
+    async def with_index() -> Printed:
+        async with open_index() as index:
+            return await work(index)
+
+    data, text = asyncio.run(with_index())
+    if as_json or text:
+        print(json.dumps(data) if as_json else printable(text))
+
+
+async def listing(index: SessionIndex, cwd: Path | None, *, everywhere: bool) -> Printed:
+    records = await index.all(None if everywhere else workspace_root(existing_folder(cwd)))
+    rows = ["  ".join(row_of(r)) + f"  ({r.workspace})" * everywhere for r in records]
+    none = "No sessions yet." if everywhere else "No sessions here. --all lists every workspace's."
+    return list(map(_summary, records)), "\n".join(rows) or none
+
+
+async def pending(index: SessionIndex) -> Printed:
+    questions = await index.pending()
+    texts = [f"{q.id}  {q.tool}: {q.reason}\n{q.preview.rstrip()}" for q in questions]
+    return list(map(question_as_json, questions)), "\n\n".join(texts) or "Nothing is waiting."
+
+
+async def show(index: SessionIndex, reference: str) -> Printed:
+    from .transcript import conversation_of, markdown_of
+
+    record = await index.find(reference)
+    messages = await conversation_of(index, record)
+    details = {
+        "directory": record.directory,
+        "created": record.created.isoformat(timespec="milliseconds"),
+        "settings": record.settings,
+        "usage": asdict(record.usage),
+        "messages": list(map(asdict, messages)),
+    }
+    return _summary(record) | details, markdown_of(record, messages, lines_of_a_result=5)
+
+
+async def rename(index: SessionIndex, reference: str, name: str) -> Printed:
+    record = await index.rename(reference, name)
+    return _summary(record), f"{record.id} is now called {record.name}"
+
+
+async def delete(index: SessionIndex, references: list[str]) -> Printed:
+    from ..workspace.housekeeping import delete_session
+
+    ids = list(dict.fromkeys([(await index.find(reference)).id for reference in references]))
+    for session_id in ids:
+        await delete_session(index, session_id)
+    return {"deleted": ids}, f"Deleted {', '.join(ids)}."
+
+
+async def prune(index: SessionIndex, older_than: float | None, *, dry_run: bool) -> Printed:
+    from ..workspace import housekeeping
+
+    pruned = await housekeeping.prune(index, older_than, dry_run=dry_run)
+    sessions = counted(len(pruned.deleted), "session") + "".join(f" {id}" for id in pruned.deleted)
+    done = f"Deleted {sessions}. Freed {pruned.freed_bytes / 1e6:,.1f} MB."
+    advice = " --older-than DAYS deletes old sessions too." * (older_than is None)
+    return asdict(pruned), f"Would delete {sessions}." if dry_run else done + advice
+
+
+async def export(
+    index: SessionIndex, reference: str, file: Path, *, markdown: bool, force: bool
+) -> Printed:
+    from ..storage.transfer import export_of
+    from ..workspace.change import write_whole
+    from .transcript import conversation_of, markdown_of
+
+    record = await index.find(reference)
+    if markdown or file.suffix.lower() in (".md", ".markdown"):
+        data = markdown_of(record, await conversation_of(index, record)).encode() + b"\n"
     else:
-        print(
-            "No sessions yet." if everywhere else "No sessions here. --all lists every workspace's."
-        )
+        data = (await export_of(index, record.id)).to_json()
+    if str(file) == "-":
+        sys.stdout.buffer.write(data)
+        return None, ""
+    if os.path.lexists(file) and not force:
+        raise UsageError(f"{file} exists. Give another name, or pass --force.")
+    try:
+        write_whole(file.resolve(), data, mode=0o600)
+    except OSError as error:
+        raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
+    return {"session": record.id, "file": str(file)}, f"Exported {record.id} to {file}"
 
 
-def _as_json(record: SessionRecord) -> dict[str, str]:
+async def import_(index: SessionIndex, file: Path, cwd: Path | None) -> Printed:
+    from ..storage.transfer import LARGEST_EXPORT, import_session, read_export
+
+    try:
+        with sys.stdin.buffer if str(file) == "-" else file.open("rb") as source:
+            is_too_large = os.fstat(source.fileno()).st_size > LARGEST_EXPORT
+            data = b"" if is_too_large else source.read()
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
+    if is_too_large:
+        raise UsageError(f"{file} is over {LARGEST_EXPORT:,} bytes, the most that can be imported.")
+    export = read_export(decode(data).encode(), file)
+    record = await import_session(index, export, workspace_root(existing_folder(cwd)))
+    return {"session": record.id}, f"Imported. Open it with: piton --resume {record.id}"
+
+
+def row_of(record: SessionRecord) -> tuple[str, ...]:
+    return (
+        record.id,
+        f"{record.updated.astimezone():%Y-%m-%d %H:%M}",
+        f"{record.status:<14}",
+        record.name,
+    )
+
+
+def _summary(record: SessionRecord) -> Json:
     return {
         "id": record.id,
         "name": record.name,
@@ -39,9 +141,3 @@ def _as_json(record: SessionRecord) -> dict[str, str]:
         "workspace": record.workspace,
         "updated": record.updated.isoformat(timespec="milliseconds"),
     }
-
-
-def _row(record: SessionRecord, with_workspace: bool) -> str:
-    when = f"{record.updated.astimezone():%Y-%m-%d %H:%M}"
-    row = f"{record.id}  {when}  {record.status:<14}  {record.name}"
-    return f"{row}  ({record.workspace})" if with_workspace else row

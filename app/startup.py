@@ -18,6 +18,8 @@ def importing_engine() -> Iterator[None]:
     hidden = [name for name in _OPTIONAL if name not in modules]
     modules.update(dict.fromkeys(hidden))  # None makes `import` fail at once
     try:
+        import sqlite_vec  # noqa: F401 - the store imports it later, and it is what asks for numpy
+
         yield
     finally:
         for name in hidden:

@@ -1,5 +1,6 @@
 """Failures that Piton expects. Each message says what happened and what to do next."""
 
+import errno
 from typing import Literal
 
 ProviderFailure = Literal[
@@ -17,6 +18,7 @@ ToolFailure = Literal[
     "cancelled",
     "outcome_unknown",
 ]
+_STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
 class PitonError(Exception):
@@ -24,11 +26,27 @@ class PitonError(Exception):
 
     kind: str = "internal"
 
+    @staticmethod
+    def of(error: Exception, where_to_look: str) -> "PitonError":
+        """Any failure, as the user is told it."""
+        if isinstance(error, PitonError):
+            return error
+        if isinstance(error, OSError) and error.errno in _STORAGE_ERRORS:
+            place = f" ({error.filename})" if error.filename else ""
+            return StorageError(
+                f"{error.strerror}{place}. Free some space or mend the permissions."
+            )
+        return PitonError(f"Piton met {error!r}. {where_to_look}")
+
 
 class UsageError(PitonError):
     """A wrong flag, setting or id. Nothing ran."""
 
     kind = "usage"
+
+
+class SessionInUse(UsageError):
+    pass
 
 
 class StorageError(PitonError):

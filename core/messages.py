@@ -1,6 +1,9 @@
 """What a conversation is made of, in the same form for every provider."""
 
+import hashlib
+import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
@@ -34,7 +37,14 @@ class Seen(TypedDict):
     unread: int | None  # the first line that it has not been shown, if there is one
 
 
-SeenFiles = dict[str, Seen | None]  # by absolute path; None forgets a file
+SeenFiles = dict[str, Seen | None]  # by path, as in a FileChange; None forgets a file
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str  # from the workspace's root, or absolute if it is outside
+    before: str | None  # a version, as workspace/snapshots/versions.py spells one
+    after: str | None
 
 
 @dataclass(frozen=True)
@@ -72,7 +82,8 @@ class Result:
 
     text: str
     failure: str | None = None
-    changed: tuple[str, ...] = ()  # files, relative to the workspace
+    changes: tuple[FileChange, ...] = ()
+    not_covered: str | None = None  # why its changes may not all be known, or kept
     seen: SeenFiles = field(default_factory=dict)
     todos: list[Todo] | None = None
     directory: str | None = None  # where the next command starts
@@ -93,6 +104,22 @@ class Summary:
 
 Message = Said | Reply | Result | Summary
 Sendable = Said | Reply | Result
+
+
+@dataclass(frozen=True)
+class Preamble:
+    """What stands before the messages in every request."""
+
+    system: str
+    tools: list[Json]
+
+    @cached_property
+    def text(self) -> str:
+        return self.system + json.dumps(self.tools, separators=(",", ":"))
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()[:20]
 
 
 @dataclass(frozen=True)

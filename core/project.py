@@ -30,7 +30,7 @@ class Decisions(BaseModel, defer_build=True):
 class Project:
     def __init__(self, home: Path, root: Path) -> None:
         self.settings_path = root / ".piton" / "config.toml"
-        self.folder = home / "projects" / f"{root.name}-{_digest(str(root))[:12]}"
+        self.folder = folder_of_project(home, root)
         self.decisions_path = self.folder / "decisions.json"
         is_the_users_own = (root / ".piton").resolve() == home
         self._values = {} if is_the_users_own else file_layer(self.settings_path).values
@@ -77,6 +77,10 @@ class Project:
     def create_folder(self) -> None:
         for folder in (self.folder.parent.parent, self.folder.parent, self.folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def folder_of_project(home: Path, root: Path) -> Path:
+    return home / "projects" / f"{root.name}-{_digest(str(root))[:12]}"
 
 
 def _split(values: Json) -> tuple[Json, Json]:

@@ -53,4 +53,5 @@ class Settings(_Section):
     stall_timeout: PositiveFloat = 90
     disabled_tools: list[str] = []
     debug_llm: bool = False
+    database_url: str | None = Field(default=None, repr=False)
     providers: dict[str, ProviderSettings] = {}

@@ -1,23 +1,29 @@
 """The way into Piton from Python: it opens sessions."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, Self
 
 from ..core.configuration import Configuration
 from ..core.errors import UsageError
-from ..core.events import Emit, Notice
+from ..core.events import Notice, Question
 from ..core.home import environment, piton_home
+from ..core.messages import Json
 from ..core.project import Project
+from ..core.text import storable
 from ..nodes.services import Services
+from ..storage.answers import Answer, Answers, no_such_question
 from ..storage.journal import Journal
+from ..storage.opening import open_index
 from ..storage.sessions import SessionIndex, SessionRecord
-from ..storage.sqlite import Database
 from ..tools.tool import Tool
 from ..tools.toolbox import Toolbox
+from ..workspace.arrival import arrive
 from ..workspace.places import existing_folder, workspace_root
+from ..workspace.site import has_moved_to, locate, site_at
+from .answering import yes_to
 from .feed import Feed
 from .session import Session
 from .wiring import build_graph
@@ -44,80 +50,131 @@ class Agent:
         self._home = piton_home()
         self._environment = environment(self._home)
         self._closing = AsyncExitStack()
-        self._open_index: SessionIndex | None = None
+        self._index: SessionIndex | None = None
 
     async def __aenter__(self) -> Self:
-        database = Database(self._home)
-        self._closing.callback(database.close)
-        self._open_index = SessionIndex(database.store, self._home)
-        self._graph = build_graph(database.checkpointer)
+        self._index = await self._closing.enter_async_context(
+            open_index(self._given.get("database_url"))
+        )
+        self._graph = build_graph(self._index.database.checkpointer)
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        self._open_index = None
         await self._closing.aclose()
+        self._index = None
 
-    async def new_session(self) -> Session:
-        return await self._open(
-            await self._index.new(workspace_root(self._directory), self._directory)
-        )
-
-    async def resume(self, reference: str | None = None) -> Session:
-        """The session with this id, id prefix or name; with none, this workspace's latest."""
-        if reference is None:
-            return await self._open(await self._index.latest(workspace_root(self._directory)))
-        return await self._open(await self._index.find(reference))
+    @property
+    def index(self) -> SessionIndex:
+        """Every stored session. Reading it never waits for one that is running."""
+        if self._index is None:
+            raise UsageError("Use the agent inside `async with Agent() as agent`.")
+        return self._index
 
     async def sessions(self, *, everywhere: bool = False) -> list[SessionRecord]:
         """Newest first."""
-        return await self._index.list(None if everywhere else workspace_root(self._directory))
+        return await self.index.all(None if everywhere else workspace_root(self._directory))
 
-    @property
-    def _index(self) -> SessionIndex:
-        if self._open_index is None:
-            raise UsageError("Use the agent inside `async with Agent() as agent`.")
-        return self._open_index
+    async def new_session(self) -> Session:
+        """Not stored until something is said in it."""
+        root = workspace_root(self._directory)
+        record = SessionRecord(await self.index.unused_id(), str(root), str(self._directory))
+        async with AsyncExitStack() as held:
+            await held.enter_async_context(self.index.locked(record.id))
+            record.site = site_at(root, self._home)
+            return await self._open(Journal(self.index, record), held, is_arriving=False)
 
-    async def _open(self, record: SessionRecord) -> Session:
-        async with AsyncExitStack() as undoing:
-            folder = await self._index.take(record.id)
-            undoing.callback(folder.close, discard=not record.name)
-            if record.name:  # read again, now that nobody else can change it
-                record = self._located(await self._index.find(record.id))
-            configuration = Configuration(
-                home=self._home,
-                environment=self._environment,
-                project=Project(self._home, Path(record.workspace)),
-                trust_project=self._trust_project,
-                kept=record.settings,
-                given=self._given,
+    async def resume(self, reference: str | None = None, *, keep_files: bool = False) -> Session:
+        """The session with this id, id prefix or name; with none, this workspace's latest.
+
+        In another checkout its file changes are applied, unless `keep_files`.
+        """
+        found = await (self._latest() if reference is None else self.index.find(reference))
+        async with AsyncExitStack() as held:
+            record = await held.enter_async_context(self.index.writing(found.id))
+            is_elsewhere = locate(
+                record, self._directory, self._home, was_given=self._directory_was_given
             )
-            feed = Feed(folder.trace)
-            journal = await Journal.load(self._index, record, folder)
-            services = Services(configuration, journal, self._toolbox, feed.emit, self._on_progress)
-            undoing.push_async_callback(services.close)
-            await services.settle()
-            undoing.pop_all()
-        self._note_what_was_skipped(configuration, feed.emit)
-        session = Session(self._graph, services, feed)
+            journal = Journal(self.index, record)
+            await journal.log.load()
+            session = await self._open(journal, held, is_arriving=is_elsewhere and not keep_files)
+        if (record.workspace, record.site.installation) != (
+            found.workspace,
+            found.site.installation,
+        ):
+            await journal.save()
+        return session
+
+    async def pending(self) -> list[Question]:
+        """The unanswered questions of all sessions."""
+        return await self.index.pending()
+
+    async def answer(
+        self, ids: Sequence[str], *, allow: bool, arguments: Json | None = None, reason: str = ""
+    ) -> None:
+        """Store the answer to questions of one session, whether or not anyone has it open."""
+        questions = await self.questions(ids)
+        no = Answer(allow=False, reason=storable(reason))
+        answers = {q.id: yes_to(q, arguments, self._toolbox) if allow else no for q in questions}
+        await Answers(self.index.database, session_of(ids[0])).give(answers)
+
+    async def questions(self, ids: Sequence[str]) -> list[Question]:
+        """Raises unless all are waiting, in one session."""
+        if len(set(map(session_of, ids))) != 1:
+            raise UsageError("Answer the questions of one session at a time.")
+        record = await self.index.get(session_of(ids[0]))
+        answers = Answers(self.index.database, session_of(ids[0]))
+        waiting = {q.id: q for q in await answers.unanswered(record.pending if record else ())}
+        for question_id in ids:
+            if question_id not in waiting:
+                raise no_such_question(question_id)
+        return [waiting[question_id] for question_id in ids]
+
+    async def _latest(self) -> SessionRecord:
+        root = workspace_root(self._directory)
+        records = await self.index.all(root) or [
+            r for r in await self.index.all() if has_moved_to(r, root)
+        ]
+        if not records:
+            raise UsageError(
+                f"No session to continue in {root}. `piton sessions --all` lists the others."
+            )
+        return records[0]
+
+    async def _open(self, journal: Journal, held: AsyncExitStack, *, is_arriving: bool) -> Session:
+        """What `held` holds passes to the session, which lets go of it when it closes."""
+        record, root = journal.record, Path(journal.record.workspace)
+        journal.folder.create()
+        held.callback(lambda: journal.has_begun or journal.folder.remove())
+        configuration = Configuration(
+            home=self._home,
+            environment=self._environment,
+            project=Project(self._home, root),
+            trust_project=self._trust_project,
+            kept=record.settings,
+            given=self._given,
+        )
+        feed = Feed(journal.folder.trace)
+        services = Services(configuration, journal, self._toolbox, feed.emit, self._on_progress)
+        held.push_async_callback(services.close)
+        await services.settle()
+        notices = self._what_was_skipped(configuration)
+        if is_arriving:
+            carried = await journal.carried.all()
+            notices += arrive(root, record.site.base_commit, carried, journal.log.all_changes())
+        for notice in notices:
+            feed.emit(Notice(notice))
+        session = Session(self._graph, services, feed, held.pop_all())
         self._closing.push_async_callback(session.close)
         return session
 
-    def _located(self, record: SessionRecord) -> SessionRecord:
-        if record.status == "running":
-            record.status = "interrupted"
-        if self._directory_was_given and record.directory != str(self._directory):
-            record.directory, record.surroundings = str(self._directory), ""
-            record.workspace = str(workspace_root(self._directory))
-        elif not Path(record.directory).is_dir():
-            raise UsageError(
-                f"{record.directory} is gone. Give the session's new place with --cwd."
-            )
-        return record
-
-    def _note_what_was_skipped(self, configuration: Configuration, emit: Emit) -> None:
+    def _what_was_skipped(self, configuration: Configuration) -> list[str]:
+        unknown = {*configuration.settings.disabled_tools} - {*self._toolbox.all}
+        notices = [f"disabled_tools names {name!r}, and there is no such tool." for name in unknown]
         if skipped := ", ".join(configuration.skipped):
             path = configuration.project.settings_path
-            emit(Notice(f"Skipped {skipped} in {path} until you run `piton trust`."))
-        for name in {*configuration.settings.disabled_tools} - {*self._toolbox.all}:
-            emit(Notice(f"disabled_tools names {name!r}, and there is no such tool."))
+            notices.append(f"Skipped {skipped} in {path} until you run `piton trust`.")
+        return notices
+
+
+def session_of(question_id: str) -> str:
+    return question_id.partition("-")[0]

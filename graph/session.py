@@ -2,20 +2,22 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from ..context.view import cut_at
 from ..core.configuration import Scope
-from ..core.errors import ToolError, UsageError
+from ..core.errors import UsageError
 from ..core.events import Done, Event, Question
 from ..core.messages import Json, Message
 from ..core.settings import Settings
 from ..core.text import storable
-from ..nodes.review import digest_of_question
 from ..nodes.services import Services
-from ..storage.answers import Answer
+from ..storage.answers import Answer, no_such_question
+from ..workspace.places import existing_folder
 from .access import Access
+from .answering import yes_to
 from .feed import Feed
 from .jobs import Jobs
 from .thread import Thread
@@ -25,18 +27,22 @@ LONGEST_MESSAGE = 10_000_000
 
 
 class Session:
-    def __init__(self, graph: Graph, services: Services, feed: Feed) -> None:
+    def __init__(self, graph: Graph, services: Services, feed: Feed, held: AsyncExitStack) -> None:
         self.access = Access(services)
         self.jobs = Jobs(services)
         self._thread = Thread(graph, services)
         self._services, self._journal, self._feed = services, services.journal, feed
         self._running: asyncio.Task[Done] | None = None
         self._current_stream: object = None  # None once that stream has been cancelled
-        self._is_closed = False
+        self._held, self._is_closed = held, False
 
     @property
     def id(self) -> str:
         return self._journal.record.id
+
+    @property
+    def name(self) -> str:
+        return self._journal.record.name
 
     @property
     def is_new(self) -> bool:
@@ -114,9 +120,7 @@ class Session:
 
     async def pending(self) -> list[Question]:
         """The questions that wait for an answer."""
-        asked = self._journal.record.pending
-        answered = await self._journal.answers.get_many([q.id for q in asked]) if asked else {}
-        return [question for question in asked if question.id not in answered]
+        return await self._journal.answers.unanswered(self._journal.record.pending)
 
     async def approve(
         self,
@@ -127,27 +131,19 @@ class Session:
         scope: Scope = "session",
     ) -> None:
         """`arguments` replace the model's of the same names. `always` lists rules to allow."""
-        question = await self._waiting(question_id)
-        answer = Answer(allow=True, shown=digest_of_question(question))
-        if (
-            arguments is not None
-            and (edited := question.arguments | arguments) != question.arguments
-        ):
-            try:
-                self._services.toolbox.for_call(question.tool, self.settings).checked(edited)
-            except ToolError as error:
-                raise UsageError(str(error)) from None
-            answer = Answer(allow=True, arguments=edited)
+        answer = yes_to(await self._waiting(question_id), arguments, self._services.toolbox)
         if always:
             await self.access.allow(*always, scope=scope)
-        await self._journal.answers.put(question_id, answer)
+        await self._journal.answers.give({question_id: answer})
         if always:  # the rules may cover the other questions, so the graph is asked again
             self._journal.record.pending = ()
 
     async def deny(self, question_id: str, reason: str = "") -> None:
         """The model is told, with the reason, and goes on."""
         await self._waiting(question_id)
-        await self._journal.answers.put(question_id, Answer(allow=False, reason=storable(reason)))
+        await self._journal.answers.give(
+            {question_id: Answer(allow=False, reason=storable(reason))}
+        )
 
     def cancel(self) -> None:
         """Stop the run and any command in it. The session stays as it is, and can be carried on."""
@@ -162,6 +158,25 @@ class Session:
         if not self.is_new:
             emptied = {"cut": cut_at(self._journal.log.newest), "todos": [], "directory": "."}
             await self._thread.end_turn(emptied)
+
+    async def rename(self, name: str) -> None:
+        self._journal.record.rename(name)
+        await self._journal.save()
+
+    async def change_directory(self, folder: str) -> None:
+        """Within the workspace. The model is told, since its system prompt names the folder."""
+        places, record = self._services.places, self._journal.record
+        directory = existing_folder(places.as_named(folder), "/cwd")
+        if not directory.is_relative_to(places.root):
+            raise UsageError(
+                f"{directory} is outside the workspace. Use /add-dir, or start Piton there."
+            )
+        if self.status != "done":
+            raise UsageError("The unfinished turn has paths from here. Finish it or /clear first.")
+        record.directory, record.surroundings = str(directory), ""
+        await self._services.configure()
+        if not self.is_new:
+            await self._thread.end_turn({"directory": "."})
 
     async def enable_tools(self, *names: str) -> None:
         self._services.toolbox.require(names)
@@ -183,11 +198,10 @@ class Session:
         if self._is_closed:
             return
         self._is_closed, self._current_stream = True, object()
-        await self._stop_running()
-        if not (self.status != "done" if keep_jobs is None else keep_jobs):
-            await self.jobs.stop_all()
-        await self._services.close()
-        self._journal.folder.close(discard=self.is_new)
+        async with self._held:
+            await self._stop_running()
+            if not (self.status != "done" if keep_jobs is None else keep_jobs):
+                await self.jobs.stop_all()
 
     def _checked(self, message: str | None) -> str | None:
         if self._is_closed:
@@ -210,7 +224,7 @@ class Session:
         for question in await self.pending():
             if question.id == question_id:
                 return question
-        raise UsageError(f"No question {question_id!r} is waiting for an answer.")
+        raise no_such_question(question_id)
 
 
 def _ask_to_stop(running: asyncio.Task[Done]) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import traceback
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,6 @@ from ..core.cancelling import before_cancelling, to_the_end
 from ..core.errors import PitonError
 from ..core.events import Done, Failure, Notice, Question
 from ..core.messages import Reply, Result, Summary, Usage
-from ..core.text import one_line
 from ..nodes.services import Services
 from ..nodes.state import Input, State, Update
 from ..storage.folder import open_private
@@ -83,7 +83,8 @@ class Thread:
             return False, None
         record = journal.record
         record.status, record.pending = "running", ()
-        record.name = record.name or one_line(text.strip().partition("\n")[0], 60)
+        if not record.name:
+            record.rename(text.strip().partition("\n")[0])
         if text:
             await journal.save(journal.sent.write("newest", Sent(text, _checkpoint_of(snapshot))))
             return True, Input(message=text)
@@ -104,7 +105,7 @@ class Thread:
         snapshot = await self._graph.aget_state(self._config)
         state, waiting_for = State(**snapshot.values), _interruption(snapshot)
         turn = [entry.message for entry in self._services.log.since(state.turn)]
-        changed = {name for m in turn if isinstance(m, Result) for name in m.changed}
+        changed = {c.path for m in turn if isinstance(m, Result) for c in m.changes}
         done = Done(
             session=self._services.record.id,
             status="done",
@@ -124,13 +125,12 @@ class Thread:
         return done
 
     async def _failed(self, error: Exception) -> Done:
-        if isinstance(error, PitonError):
-            failure = Failure(error.kind, str(error))
-        else:
-            report = self._services.journal.folder.path / "crash.log"
-            with open_private(report, "a") as file:
+        report = self._services.journal.folder.path / "crash.log"
+        explained = PitonError.of(error, f"The details are in {report}.")
+        if explained.kind == "internal":
+            with suppress(OSError), open_private(report, "a") as file:
                 file.write("".join(traceback.format_exception(error)).encode(errors="replace"))
-            failure = Failure("internal", f"Piton met {error!r}. The details are in {report}.")
+        failure = Failure(explained.kind, str(explained))
         done = await self._outcome()
         return await self._saved(replace(done, status="error", error=failure, pending=()))
 

@@ -19,7 +19,7 @@ from .state import State, Update
 async def approve(state: State, runtime: Runtime[Services]) -> Update:
     services = runtime.context
     answers = {call["id"]: call["answer"] for call in state.calls if "answer" in call}
-    answers |= await services.journal.answers.get_many([call["id"] for call in state.calls])
+    answers |= await services.journal.answers.to([call["id"] for call in state.calls])
 
     reviewer = await Reviewer.of(state, services)
     questions: list[Question] = []

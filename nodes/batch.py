@@ -12,16 +12,19 @@ from typing import Self
 
 from ..context.budget import size_of
 from ..context.clipping import clipped
+from ..core.cancelling import before_cancelling
 from ..core.events import ToolEnded, ToolStarted
-from ..core.messages import Result
+from ..core.messages import Json, Result
 from ..core.text import storable
+from ..storage.answers import digest_of_question
 from ..storage.ledger import Execution
 from ..tools.effect import Effect
 from ..tools.policy import Verdict
-from .effects import intent_of, perform, recover
-from .review import Review, Reviewer, digest_of_question
+from .effects import perform, recover
+from .review import Review, Reviewer
 from .services import Services
 from .state import OpenCall, State, Update
+from .tracking import carrying, look_before, with_changes
 
 _MOST_READS_AT_ONCE = 8
 _NOT_RUN = Result("Not run: the user sent a new message first.", "cancelled")
@@ -90,7 +93,7 @@ class Batch:
         review.tool = self._services.toolbox.all.get(review.call.tool)
         self._services.emit(ToolStarted(review.id, review.call.tool, review.subject))
         result = await recover(review, execution.intent, self._reviewer.context(review))
-        await self._finish(review, result, time.monotonic() - started)
+        await self._finish_with_changes(review, result, execution.intent, started)
         return True
 
     async def _run_reads(self, first: Review) -> None:
@@ -111,15 +114,27 @@ class Batch:
     async def _run_alone(self, review: Review) -> None:
         if review.effect in (Effect.NOTE, Effect.PLAN):  # safe to repeat
             return await self._finish(review, *await self._perform(review))
-        intent, started = intent_of(review), time.monotonic()
+        intent, started = await look_before(review, self._services), time.monotonic()
         await self._services.journal.ledger.start(review.id, intent)
         try:
-            result, seconds = await self._perform(review)
+            result, _ = await self._perform(review)
         except asyncio.CancelledError:  # the call has been stopped, so what came of it is known
             result = await recover(review, intent, self._reviewer.context(review))
-            await self._finish(review, result, time.monotonic() - started)
+            await self._finish_with_changes(review, result, intent, started)
             raise
-        return await self._finish(review, result, seconds)
+        return await before_cancelling(self._finish_with_changes(review, result, intent, started))
+
+    async def _finish_with_changes(
+        self, review: Review, result: Result, intent: Json, started: float
+    ) -> None:
+        seconds = time.monotonic() - started
+        result = await with_changes(result, intent, self._services)
+        if (
+            result.changes
+        ):  # before the result, so that a finished call's files have always travelled
+            carried = await asyncio.to_thread(carrying, result.changes, self._services)
+            await self._services.journal.carried.put_many(carried)
+        await self._finish(review, result, seconds)
 
     async def _withdraw_answer(self) -> None:
         """An answer is void once its question has changed, and the new one needs a new id."""

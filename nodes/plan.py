@@ -31,7 +31,7 @@ async def plan(state: State, runtime: Runtime[Services]) -> Update:
 
     preamble, model = services.preamble, services.model.endpoint.name
     if state.prompt is None or state.prompt["preamble"] != preamble.digest:
-        await services.preambles.put(preamble.digest, preamble)
+        await services.journal.preambles.put(preamble.digest, preamble)
     tokens = tokens_in_view(services.log, state.head, state.cut, model, tokens_in(preamble.text))
     return update | {
         "prompt": PromptPlan(model=model, preamble=preamble.digest, tokens=tokens),

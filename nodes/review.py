@@ -14,7 +14,6 @@ from ..context.view import files_seen
 from ..core.errors import PitonError, ToolError
 from ..core.events import Question, ToolOutput
 from ..core.messages import Call, Json, Reply, Result
-from ..storage.folder import digest_of
 from ..tools.effect import Effect
 from ..tools.policy import Action, Ruling, Verdict, judge
 from ..tools.policy.files import names_secret
@@ -68,11 +67,6 @@ class Review:
             preview = json.dumps(self.sent, ensure_ascii=False, indent=1)
         rules = list(map(str, self.ruling.rules))
         return Question(self.id, self.call.tool, self.sent, reason, preview, is_drastic, rules)
-
-
-def digest_of_question(question: Question) -> str:
-    """An approval holds only for as long as the question would be the same."""
-    return digest_of(f"{question.reason}\n{question.preview}".encode(errors="replace"))
 
 
 def failure_from(error: BaseException) -> Result:

@@ -1,9 +1,7 @@
 """What nodes work with. It reaches them as LangGraph's runtime context, and is never saved."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,38 +9,21 @@ from ..context.budget import Budget
 from ..context.instructions import surroundings, system_prompt
 from ..core.configuration import Configuration
 from ..core.events import Emit
-from ..core.messages import Json
+from ..core.messages import Preamble
 from ..core.rules import Rule
 from ..core.settings import SMALLEST_WINDOW, Settings
 from ..providers.endpoints import find_endpoint, key_variables
 from ..providers.model import connect
-from ..storage.folder import digest_of
 from ..storage.journal import Journal
 from ..storage.log import MessageLog
 from ..storage.sessions import SessionRecord
-from ..storage.shelf import Shelf
 from ..tools.policy import Situation
 from ..tools.toolbox import Toolbox
 from ..workspace.jail import Layout, is_required, open_jail
 from ..workspace.places import Places
 from ..workspace.shell import Shell
+from ..workspace.snapshots import Tracker
 from ..workspace.survey import Survey
-
-
-@dataclass(frozen=True)
-class Preamble:
-    """What stands before the messages in every request."""
-
-    system: str
-    tools: list[Json]
-
-    @cached_property
-    def text(self) -> str:
-        return self.system + json.dumps(self.tools, separators=(",", ":"))
-
-    @cached_property
-    def digest(self) -> str:
-        return digest_of(self.text.encode())
 
 
 @dataclass(eq=False)
@@ -58,7 +39,11 @@ class Services:
     def __post_init__(self) -> None:
         self.model = connect(find_endpoint(self.settings, self.configuration.environment))
         self.shell = Shell(self.journal.folder)
-        self.preambles = Shelf(self.journal.store, ("preambles", self.record.id), Preamble)
+        configuration = self.configuration
+        self.tracker = Tracker(
+            Path(self.record.workspace), configuration.home, configuration.project
+        )
+        self.last_not_covered: str | None = None  # so that the user is told once
         self._preamble: Preamble | None = None
         self._refused_tokens: int | None = None
 
@@ -91,7 +76,9 @@ class Services:
         self._survey = Survey(self.places)
         layout = Layout(self.places, configuration.project.folder / "cache")
         jail = await open_jail(settings, layout, self.progress)
-        self.shell.configure(jail, self._survey, hidden_variables=key_variables(settings))
+        self.shell.configure(
+            jail, self._survey, hidden_variables={*key_variables(settings), "PITON_DATABASE_URL"}
+        )
         self.record.settings = configuration.kept | {"model": self.model.endpoint.name}
         self._preamble = None
 
@@ -109,6 +96,7 @@ class Services:
 
     async def close(self) -> None:
         self.shell.close()
+        self.tracker.close()
         await self.model.close()
 
     async def budget(self) -> Budget:

@@ -1,11 +1,15 @@
 """Answers to approval questions. They are records, so whoever runs the session next sees them."""
 
+from collections.abc import Mapping, Sequence
 from typing import NotRequired
 
-from langgraph.store.base import BaseStore
 from typing_extensions import TypedDict
 
+from ..core.errors import UsageError
+from ..core.events import Question
 from ..core.messages import Json
+from .database import Database
+from .folder import digest_of
 from .shelf import Shelf
 
 
@@ -16,5 +20,33 @@ class Answer(TypedDict):
     shown: NotRequired[str]  # a digest of the question as the user saw it
 
 
-def answers_of(store: BaseStore, session: str) -> Shelf[Answer]:
-    return Shelf(store, ("answers", session), Answer)
+class Answers:
+    def __init__(self, database: Database, session: str) -> None:
+        self._database, self._lock = database, f"answers-{session}"
+        self.shelf = Shelf(database.store, ("answers", session), Answer)
+
+    async def to(self, ids: list[str]) -> dict[str, Answer]:
+        return await self.shelf.get_many(ids) if ids else {}
+
+    async def unanswered(self, questions: Sequence[Question]) -> list[Question]:
+        answered = await self.to([question.id for question in questions])
+        return [question for question in questions if question.id not in answered]
+
+    async def give(self, answers: Mapping[str, Answer]) -> None:
+        """All or none. Of two answers to one question, from anywhere, the second is refused."""
+        async with self._database.holding(self._lock):
+            for question_id in await self.to(list(answers)):
+                raise no_such_question(question_id)
+            await self._database.store.abatch([self.shelf.write(*item) for item in answers.items()])
+
+
+def no_such_question(question_id: str) -> UsageError:
+    return UsageError(
+        f"No question {question_id!r} is waiting: it is unknown, or already answered. "
+        "`piton pending` lists those that are."
+    )
+
+
+def digest_of_question(question: Question) -> str:
+    """An approval holds only for as long as the question would be the same."""
+    return digest_of(f"{question.reason}\n{question.preview}".encode(errors="replace"))

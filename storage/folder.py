@@ -6,8 +6,6 @@ import shutil
 from pathlib import Path
 from typing import BinaryIO
 
-from .locks import Lock
-
 _LARGEST_KEPT_VERSION = 1_000_000
 
 
@@ -28,18 +26,15 @@ class SessionFolder:
         self.artifacts = path / "artifacts"  # results too long to send whole
         self.scratch = path / "scratch"  # the model's own, like the next
         self.outputs = path / "outputs"
-        self.lock = Lock(path / "lock")
         self._versions = path / "versions"
 
     def create(self) -> None:
         inside = (self.jobs, self.artifacts, self.scratch, self.outputs, self._versions)
-        for folder in (self.path.parent, self.path, *inside):
+        for folder in (self.path.parent.parent, self.path.parent, self.path, *inside):
             folder.mkdir(mode=0o700, exist_ok=True)
 
-    def close(self, *, discard: bool) -> None:
-        if discard:
-            shutil.rmtree(self.path, ignore_errors=True)
-        self.lock.release()
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
 
     def save_artifact(self, name: str, text: str) -> Path:
         path = self.artifacts / f"{name}.txt"

@@ -1,14 +1,14 @@
-"""All that is stored about one session, as its one writer holds it."""
+"""All that is stored about one session."""
 
 from dataclasses import dataclass
-from typing import Self
 
-from langgraph.store.base import BaseStore, PutOp
+from langgraph.store.base import PutOp
 
-from .answers import answers_of
-from .folder import SessionFolder
-from .ledger import Ledger
-from .log import MessageLog
+from ..core.messages import Preamble
+from .answers import Answers
+from .carried import Carried
+from .ledger import Execution, Ledger
+from .log import Entry, MessageLog
 from .sessions import SessionIndex, SessionRecord
 from .shelf import Shelf
 
@@ -22,19 +22,19 @@ class Sent:
 
 
 class Journal:
-    def __init__(
-        self, index: SessionIndex, record: SessionRecord, folder: SessionFolder, log: MessageLog
-    ) -> None:
-        self.record, self.folder, self.log = record, folder, log
-        self.store: BaseStore = index.store
-        self.ledger = Ledger(self.store, record.id, log)
-        self.answers = answers_of(self.store, record.id)
-        self.sent = Shelf(self.store, ("sent", record.id), Sent)
-        self._index = index
+    """Anyone may read one. Only the holder of the session's lock may write."""
 
-    @classmethod
-    async def load(cls, index: SessionIndex, record: SessionRecord, folder: SessionFolder) -> Self:
-        return cls(index, record, folder, await MessageLog.load(index.store, record.id))
+    def __init__(self, index: SessionIndex, record: SessionRecord) -> None:
+        self.index, self.record, self.folder = index, record, index.folder(record.id)
+        store = index.database.store
+        self.entries = Shelf(store, ("log", record.id), Entry)
+        self.executions = Shelf(store, ("ledger", record.id), Execution)
+        self.preambles = Shelf(store, ("preambles", record.id), Preamble)
+        self.carried = Shelf(store, ("files", record.id), Carried)
+        self.sent = Shelf(store, ("sent", record.id), Sent)
+        self.answers = Answers(index.database, record.id)
+        self.log = MessageLog(self.entries)
+        self.ledger = Ledger(self.executions, self.log)
 
     @property
     def has_begun(self) -> bool:
@@ -42,7 +42,7 @@ class Journal:
         return bool(self.record.name)
 
     async def save(self, *also: PutOp) -> None:
-        await self.store.abatch([self.record_write(), *also])
+        await self.index.database.store.abatch([self.record_write(), *also])
 
     async def save_if_begun(self) -> None:
         if self.has_begun:
@@ -50,4 +50,4 @@ class Journal:
 
     def record_write(self) -> PutOp:
         """For another write to carry, in the same transaction."""
-        return self._index.write(self.record)
+        return self.index.write(self.record)

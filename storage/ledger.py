@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from langgraph.store.base import BaseStore, PutOp
+from langgraph.store.base import PutOp
 
 from ..core.messages import Json, Result
 from .log import MessageLog
@@ -16,8 +16,8 @@ class Execution:
 
 
 class Ledger:
-    def __init__(self, store: BaseStore, session: str, log: MessageLog) -> None:
-        self._shelf = Shelf(store, ("ledger", session), Execution)
+    def __init__(self, shelf: Shelf[Execution], log: MessageLog) -> None:
+        self._shelf = shelf
         self._log = log
 
     async def look_up(self, ids: list[str]) -> dict[str, Execution]:

@@ -1,51 +1,35 @@
-"""Locks that the kernel releases when their holder dies, however it dies."""
+"""Named locks on this machine. The kernel releases them when their holder dies, however it dies."""
 
-import asyncio
 import fcntl
 import os
+from contextlib import suppress
 from pathlib import Path
-from typing import Self
 
 
-class Lock:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._descriptor: int | None = None
+class FileLocks:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._held: dict[str, int] = {}
 
-    def acquire(self, *, wait: bool) -> bool:
-        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            os.close(descriptor)
-            return False
-        self._descriptor = descriptor
-        return True
-
-    async def acquire_soon(self) -> bool:
-        """Not fooled by `is_taken`, which holds the lock for an instant."""
-        for _ in range(5):
-            if self.acquire(wait=False):
+    def try_lock(self, name: str) -> bool:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        descriptor = os.open(self._folder / name, os.O_RDWR | os.O_CREAT, 0o600)
+        with suppress(BlockingIOError, FileNotFoundError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # The last holder may have removed this very file after we opened it.
+            if os.path.samestat(os.fstat(descriptor), os.stat(self._folder / name)):
+                self._held[name] = descriptor
                 return True
-            await asyncio.sleep(0.02)
+        os.close(descriptor)
         return False
 
-    def release(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-            self._descriptor = None
+    def unlock(self, name: str) -> None:
+        (self._folder / name).unlink(missing_ok=True)
+        os.close(self._held.pop(name))
 
-    def is_taken(self) -> bool:
-        if not self._path.exists():
+    def is_locked(self, name: str) -> bool:
+        if not (self._folder / name).exists():
             return False
-        probe = Lock(self._path)
-        free = probe.acquire(wait=False)
-        probe.release()
-        return not free
-
-    def __enter__(self) -> Self:
-        self.acquire(wait=True)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.release()
+        if is_free := self.try_lock(name):
+            self.unlock(name)
+        return not is_free

@@ -1,12 +1,12 @@
 """A session's messages: an append-only tree in which each entry names its parent."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated
 
-from langgraph.store.base import BaseStore, PutOp
+from langgraph.store.base import PutOp
 from pydantic import Discriminator
 
-from ..core.messages import Message
+from ..core.messages import FileChange, Message, Result
 from .shelf import Shelf
 
 ROOT = 0
@@ -22,15 +22,14 @@ class Entry:
 class MessageLog:
     """Held in memory by the session's one writer, which is why a counter can name the entries."""
 
-    def __init__(self, shelf: Shelf[Entry], entries: list[Entry]) -> None:
+    def __init__(self, shelf: Shelf[Entry]) -> None:
         self._shelf = shelf
-        self._entries = {entry.id: entry for entry in entries}
-        self.newest = max(self._entries, default=ROOT)
+        self._entries: dict[int, Entry] = {}
+        self.newest = ROOT
 
-    @classmethod
-    async def load(cls, store: BaseStore, session: str) -> Self:
-        shelf = Shelf(store, ("log", session), Entry)
-        return cls(shelf, await shelf.all())
+    async def load(self) -> None:
+        self._entries = {entry.id: entry for entry in await self._shelf.all()}
+        self.newest = max(self._entries, default=ROOT)
 
     def __getitem__(self, entry_id: int) -> Entry:
         return self._entries[entry_id]
@@ -52,3 +51,7 @@ class MessageLog:
     def since(self, first: int) -> list[Entry]:
         """Every entry from `first` on, whichever branch it is on."""
         return [entry for entry in self._entries.values() if entry.id >= first]
+
+    def all_changes(self) -> list[FileChange]:
+        results = (e.message for e in self._entries.values() if isinstance(e.message, Result))
+        return [change for result in results for change in result.changes]

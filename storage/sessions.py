@@ -1,24 +1,39 @@
 """The index of sessions, and what each keeps outside its checkpoints."""
 
 import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from langgraph.store.base import BaseStore, PutOp
+from langgraph.store.base import PutOp
 
-from ..core.errors import StorageError, UsageError
+from ..core.errors import SessionInUse, UsageError
 from ..core.events import Question, Status
 from ..core.messages import Json, Usage
+from ..core.text import one_line, storable
+from .answers import Answers
+from .database import Database
 from .folder import SessionFolder
 from .shelf import Shelf
 
 _ID_CHARACTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that is mistaken for another
+_LOCK_PATIENCE = 0.3  # seconds: a listing holds a lock for an instant, and so does a dying writer
 
 
 def _now() -> datetime:
     return datetime.now(UTC)
+
+
+@dataclass
+class Site:
+    """How to know the workspace again, and to tell it from another checkout."""
+
+    installation: str = ""  # of the PITON_HOME that last ran the session; empty after an import
+    landmarks: dict[str, int] = field(default_factory=dict)  # inodes, which survive a move
+    base_commit: str | None = None
 
 
 @dataclass
@@ -28,6 +43,7 @@ class SessionRecord:
     id: str
     workspace: str
     directory: str  # where Piton was started
+    site: Site = field(default_factory=Site)
     name: str = ""
     surroundings: str = ""  # as the model was first told them; kept, so the prompt never varies
     status: Status | Literal["running", "interrupted"] = "done"
@@ -43,46 +59,46 @@ class SessionRecord:
         self.calls += 1
         return f"{self.id}-{self.calls}"
 
+    def rename(self, name: str) -> None:
+        if not name.strip():
+            raise UsageError("The name is empty. Give one.")
+        self.name = one_line(storable(name), 60)
+
 
 class SessionIndex:
-    def __init__(self, store: BaseStore, home: Path) -> None:
-        self._shelf = Shelf(store, ("sessions",), SessionRecord)
-        self.store, self._home = store, home
+    def __init__(self, database: Database, home: Path) -> None:
+        self.database, self.home = database, home
+        self._shelf = Shelf(database.store, ("sessions",), SessionRecord)
 
-    async def new(self, workspace: Path, directory: Path) -> SessionRecord:
-        """Not stored until it is saved, so a session in which nothing was said leaves no trace."""
-        while True:
+    async def unused_id(self, preferred: str | None = None) -> str:
+        session_id = preferred
+        while session_id is None or await self._shelf.get(session_id):
             session_id = "".join(secrets.choice(_ID_CHARACTERS) for _ in range(6))
-            if await self._shelf.get(session_id) is None:
-                return SessionRecord(session_id, str(workspace), str(directory))
+        return session_id
 
     def write(self, record: SessionRecord) -> PutOp:
         record.updated = _now()
         return self._shelf.write(record.id, record)
 
-    async def list(self, workspace: Path | None = None) -> list[SessionRecord]:
+    async def all(self, workspace: Path | None = None) -> list[SessionRecord]:
         """Newest first."""
         records = await self._shelf.all(**({"workspace": str(workspace)} if workspace else {}))
-        for record in records:
-            if record.status == "running" and not self.folder(record.id).lock.is_taken():
-                record.status = "interrupted"
-        return sorted(records, key=lambda record: record.updated, reverse=True)
-
-    async def latest(self, workspace: Path) -> SessionRecord:
-        if records := await self.list(workspace):
-            return records[0]
-        raise UsageError(
-            f"No session to continue in {workspace}. `piton sessions --all` lists the others."
+        return sorted(
+            [await self._as_it_is(r) for r in records], key=lambda r: r.updated, reverse=True
         )
+
+    async def get(self, session_id: str) -> SessionRecord | None:
+        record = await self._shelf.get(storable(session_id))
+        return record and await self._as_it_is(record)
 
     async def find(self, reference: str) -> SessionRecord:
         """By id, by the start of one, or by name."""
         wanted = reference.strip().casefold()
-        if exact := await self._shelf.get(wanted):
+        if exact := await self.get(wanted):
             return exact
         matches = [
             record
-            for record in await self.list()
+            for record in await self.all()
             if wanted and (record.id.startswith(wanted) or record.name.casefold() == wanted)
         ]
         if len(matches) == 1:
@@ -92,16 +108,45 @@ class SessionIndex:
             raise UsageError(f"{reference!r} matches several sessions ({ids}). Give a whole id.")
         raise UsageError(f"No session matches {reference!r}. `piton sessions --all` lists them.")
 
-    async def take(self, session_id: str) -> SessionFolder:
-        """Become the session's one writer, until the folder is closed."""
-        folder = self.folder(session_id)
+    async def pending(self) -> list[Question]:
+        """The unanswered questions of all sessions, oldest first."""
+        parked = sorted(await self._shelf.all(status="needs_approval"), key=lambda r: r.updated)
+        return [q for r in parked for q in await Answers(self.database, r.id).unanswered(r.pending)]
+
+    async def rename(self, reference: str, name: str) -> SessionRecord:
+        async with self.writing((await self.find(reference)).id) as record:
+            record.rename(name)
+            await self._shelf.put(record.id, record)
+        return record
+
+    @asynccontextmanager
+    async def locked(self, session_id: str) -> AsyncIterator[None]:
+        """Be the session's one writer, for as long as this block lasts."""
+        if not await self.database.lock(f"session-{session_id}", _LOCK_PATIENCE):
+            raise SessionInUse(
+                f"Session {session_id} is in use by another Piton. Close that one first."
+            )
         try:
-            folder.create()
-            if await folder.lock.acquire_soon():
-                return folder
-        except OSError as error:
-            raise StorageError(f"Cannot write in {folder.path}: {error.strerror}.") from None
-        raise UsageError(f"Session {session_id} is in use by another Piton. Close that one first.")
+            yield
+        finally:
+            await self.database.unlock(f"session-{session_id}")
+
+    @asynccontextmanager
+    async def writing(self, session_id: str) -> AsyncIterator[SessionRecord]:
+        """The same, with its record as it is now that nobody else can change it."""
+        async with self.locked(session_id):
+            if (record := await self._shelf.get(session_id)) is None:
+                raise UsageError(f"Session {session_id} has just been deleted.")
+            record.status = "interrupted" if record.status == "running" else record.status
+            yield record
+
+    async def is_in_use(self, session_id: str) -> bool:
+        return await self.database.run(self.database.locks.is_locked, f"session-{session_id}")
 
     def folder(self, session_id: str) -> SessionFolder:
-        return SessionFolder(self._home / "sessions" / session_id)
+        return SessionFolder(self.home / "sessions" / session_id)
+
+    async def _as_it_is(self, record: SessionRecord) -> SessionRecord:
+        if record.status == "running" and not await self.is_in_use(record.id):
+            record.status = "interrupted"
+        return record

@@ -1,5 +1,6 @@
 """A namespace of LangGraph's store that holds values of one type."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -10,6 +11,7 @@ from ..core.errors import StorageError
 
 _T = TypeVar("_T")
 _EVERYTHING = 2**31 - 1  # a search returns ten items unless told otherwise
+LARGEST_BATCH = 2000  # writes; a statement may have only so many parameters
 _adapter = cache(TypeAdapter)
 
 
@@ -28,6 +30,17 @@ class Shelf(Generic[_T]):
         items = await self._store.asearch(self._namespace, filter=equal_to, limit=_EVERYTHING)
         return [self._load(item) for item in items]
 
+    async def by_key(self) -> dict[str, _T]:
+        items = await self._store.asearch(self._namespace, limit=_EVERYTHING)
+        return {item.key: self._load(item) for item in items}
+
+    async def put_many(self, values: Mapping[str, _T]) -> None:
+        await self._in_batches([self.write(key, value) for key, value in values.items()])
+
+    async def clear(self) -> None:
+        items = await self._store.asearch(self._namespace, limit=_EVERYTHING)
+        await self._in_batches([PutOp(self._namespace, item.key, None) for item in items])
+
     async def put(self, key: str, value: _T, *also: PutOp) -> None:
         """Store `value`, in one transaction with any other writes."""
         await self._store.abatch([self.write(key, value), *also])
@@ -35,6 +48,10 @@ class Shelf(Generic[_T]):
     def write(self, key: str, value: _T) -> PutOp:
         """A write that has not happened yet, for some other `put` to carry."""
         return PutOp(self._namespace, key, _adapter(self._kind).dump_python(value, mode="json"))
+
+    async def _in_batches(self, writes: list[PutOp]) -> None:
+        for start in range(0, len(writes), LARGEST_BATCH):
+            await self._store.abatch(writes[start : start + LARGEST_BATCH])
 
     def _load(self, item: Item) -> _T:
         try:

@@ -1,114 +1,92 @@
-"""LangGraph's SQLite checkpointer and store, on one file and one thread.
+"""The default database: one file under `PITON_HOME`."""
 
-The library's own async classes cross to a thread for every statement, and a cancel between two
-of them leaves the database locked. Here a whole transaction crosses at once, and always finishes.
-"""
-
-import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from functools import partial
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.store.base import Op, Result
 from langgraph.store.sqlite import SqliteStore
 
-from ..core.errors import StorageError
-from .locks import Lock
+from .database import SERIALIZER, Database, OnThreadSaver, OnThreadStore
+from .locks import FileLocks
 
-FORMAT = 1
-_BUSY_SECONDS = 30
-_T = TypeVar("_T")
+_BUSY_SECONDS = 60
 
 
-class Database:
+class _Saver(OnThreadSaver, SqliteSaver):
+    pass
+
+
+class _Store(OnThreadStore, SqliteStore):
+    pass
+
+
+class SqliteDatabase(Database):
+    errors = (sqlite3.Error,)
+
     def __init__(self, home: Path) -> None:
-        self.path = home / "piton.db"
-        try:
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with Lock(home / "setup.lock"):  # the library's set-up is not safe to run twice at once
-                self.path.touch(mode=0o600)
-                self._check_format()
-                # Only the store waits for the disk. Both share one write-ahead log, so the record
-                # that a call has started also makes every checkpoint before it safe.
-                self.checkpointer = _Checkpointer(self, self._connect("NORMAL", "IMMEDIATE"))
-                self.store = _Store(self, self._connect("FULL", None))
-                self.checkpointer.setup()
-                self.store.setup()
-        except (OSError, sqlite3.Error) as error:
-            raise self._failure(error) from None
-        self._thread = ThreadPoolExecutor(1, "piton-database")
+        self._path = home / "piton.db"
+        super().__init__(str(self._path))
+        self.locks = FileLocks(home / "locks")
+        self._connections: list[sqlite3.Connection] = []
 
-    async def run(self, work: Callable[..., _T], *args: Any, **kwargs: Any) -> _T:
-        try:
-            return await asyncio.wrap_future(self._thread.submit(partial(work, *args, **kwargs)))
-        except sqlite3.Error as error:
-            raise self._failure(error) from None
+    def connect(self) -> None:
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self._path.exists():
+            self._path.touch(mode=0o600)
+        self.checkpointer = self._saver = _Saver(self._connection("IMMEDIATE"), serde=SERIALIZER)
+        self.store = self._store = _Store(self._connection(None))
+        self._saver.database = self._store.database = self
 
-    def close(self) -> None:
-        self._thread.shutdown()
-        self.checkpointer.conn.close()
-        self.store.conn.close()
+    def disconnect(self) -> None:
+        while self._connections:
+            self._connections.pop().close()
 
-    def _connect(self, synchronous: str, isolation: Any) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            self.path, _BUSY_SECONDS, isolation_level=isolation, check_same_thread=False
+    def create_tables(self) -> None:
+        self._saver.setup()
+        if self.stored_format() is None:
+            self._forget_killed_setup()
+        self._store.setup()
+        # Only the store waits for the disk. Both share one write-ahead log, so the record that a
+        # call has started also makes every checkpoint before it safe.
+        self._saver.conn.execute("PRAGMA synchronous=NORMAL")
+        self._store.conn.execute("PRAGMA synchronous=FULL")
+
+    def stored_format(self) -> int | None:
+        return self._store.conn.execute("PRAGMA user_version").fetchone()[0] or None
+
+    def store_format(self, version: int) -> None:
+        self._store.conn.execute(f"PRAGMA user_version={version:d}")
+
+    def back_up(self, version: int) -> None:
+        copy = self._path.with_name(f"piton.format-{version}.db")
+        if not copy.exists():
+            draft = copy.with_suffix(".new")
+            draft.touch(mode=0o600)
+            with closing(sqlite3.connect(draft)) as target:
+                self._store.conn.backup(target)
+            draft.rename(copy)
+
+    def reclaim_space(self) -> None:
+        self._store.conn.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def advice(self) -> str:
+        return (
+            "Check that the disk has room and that you can write there. If the file is damaged, "
+            "restore it or move it aside."
         )
-        connection.execute(f"PRAGMA synchronous={synchronous}")
-        return connection
 
-    def _check_format(self) -> None:
-        with closing(sqlite3.connect(self.path, _BUSY_SECONDS)) as connection:
-            (found,) = connection.execute("PRAGMA user_version").fetchone()
-            if found > FORMAT:
-                raise StorageError(
-                    f"{self.path} is in format {found}, and this Piton reads up to {FORMAT}. "
-                    "Upgrade Piton."
-                )
-            if found == 0:
-                connection.execute(f"PRAGMA user_version={FORMAT}")
+    def _forget_killed_setup(self) -> None:
+        """It may have added a column without noting so, which the next one would trip on."""
+        with suppress(sqlite3.OperationalError):  # there is no such table
+            if not self._store.conn.execute("SELECT 1 FROM store").fetchone():
+                self._store.conn.executescript("DROP TABLE store_migrations; DROP TABLE store")
 
-    def _failure(self, error: Exception) -> StorageError:
-        return StorageError(
-            f"Cannot use {self.path}: {error}. Check that it is writable and that the disk has "
-            "room; if it is damaged, move it aside or set PITON_HOME to another folder."
+    def _connection(self, isolation: Any) -> sqlite3.Connection:
+        self._connections.append(
+            sqlite3.connect(
+                self._path, _BUSY_SECONDS, isolation_level=isolation, check_same_thread=False
+            )
         )
-
-
-class _Checkpointer(SqliteSaver):
-    def __init__(self, database: Database, connection: sqlite3.Connection) -> None:
-        # The default serializer imports and calls whatever a checkpoint names.
-        super().__init__(connection, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
-        self._run = database.run
-
-    def get_next_version(self, current: Any, channel: None) -> Any:
-        # Plain counters: the library's 50-character versions would be half of every checkpoint.
-        return BaseCheckpointSaver.get_next_version(self, current, channel)
-
-    async def aget_tuple(self, *args: Any, **kwargs: Any) -> CheckpointTuple | None:
-        return await self._run(self.get_tuple, *args, **kwargs)
-
-    async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
-        for checkpoint in await self._run(lambda: list(self.list(*args, **kwargs))):
-            yield checkpoint
-
-    async def aput(self, *args: Any, **kwargs: Any) -> Any:
-        return await self._run(self.put, *args, **kwargs)
-
-    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
-        await self._run(self.put_writes, *args, **kwargs)
-
-
-class _Store(SqliteStore):
-    def __init__(self, database: Database, connection: sqlite3.Connection) -> None:
-        super().__init__(connection)
-        self._run = database.run
-
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await self._run(self.batch, ops)
+        return self._connections[-1]

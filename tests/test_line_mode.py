@@ -37,7 +37,7 @@ def test_keys_typed_before_a_question_do_not_answer_it(terminal, model, repo):
     screen.type("y")
     screen.ends_with("Allow? [y/N]")
     screen.press("C-c")
-    screen.sees("Cancelled.")
+    screen.sees("The question waits.")
     assert not (repo / "a").exists()
 
 

@@ -64,28 +64,33 @@ class Change:
             raise ToolError(f"{self.name} changed just now. Read it again.", "stale")
         if self.after is None:
             self.path.unlink()
+        elif self.before is None or (
+            self.path.stat().st_mode & 0o222 and os.access(self.path, os.W_OK)
+        ):
+            write_whole(self.path, self.after)
         else:
-            _write(self.path, self.after)
+            raise ToolError(f"{self.name} is read-only. Ask the user before you change its mode.")
 
 
-def _write(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes, mode: int | None = None) -> None:
     """The new content is whole and on disk before the old is touched."""
     old = path.stat() if path.exists() else None
-    if old and not (old.st_mode & 0o222 and os.access(path, os.W_OK)):
-        raise ToolError(f"{path.name} is read-only. Ask the user before you change its mode.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".piton-{secrets.token_hex(4)}.tmp")
     try:
         with open(
-            os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666), "wb"
+            os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old or mode else 0o666),
+            "wb",
         ) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if old is None or _can_stand_in(draft, path, old):
-            draft.replace(path)
-        else:
-            _overwrite(path, data, old.st_size)
+        finished = draft
+        if old and not _can_stand_in(draft, path, old):
+            _overwrite(finished := path, data, old.st_size)
+        if mode is not None:
+            finished.chmod(mode)
+        finished.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 

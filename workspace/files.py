@@ -40,7 +40,7 @@ class Files:
             return self.assumed[path]
         if (data := bytes_at(path)) is None:
             return None
-        seen, name = self.seen().get(str(path)), self.places.shown(path)
+        seen, name = self.seen().get(self.places.in_workspace(path)), self.places.shown(path)
         if seen and seen["digest"] != digest_of(data):
             raise self._stale(path, seen, data)
         if must_have_read and data and (unread := seen["unread"] if seen else 1):
@@ -58,22 +58,22 @@ class Files:
 
     def note_read(self, path: Path, data: bytes, first: int, following: int | None) -> SeenFiles:
         """The `seen` of a page from line `first` up to line `following`, or to the end."""
-        seen = self.seen().get(str(path))
+        seen = self.seen().get(self.places.in_workspace(path))
         unread = seen["unread"] if seen and seen["digest"] == digest_of(data) else 1
         if unread is not None and first <= unread:
             unread = following and max(following, unread)
-        return _seen(path, data, unread)
+        return self._seen(path, data, unread)
 
     def note_changed(self, path: Path, data: bytes | None, *, is_whole: bool) -> SeenFiles:
         """The `seen` of a change. An edit shows nothing of the lines that it leaves alone."""
         if data is None:
-            return {str(path): None}
-        seen = self.seen().get(str(path))
+            return {self.places.in_workspace(path): None}
+        seen = self.seen().get(self.places.in_workspace(path))
         knows_all = is_whole or (seen is not None and seen["unread"] is None)
-        return _seen(path, data, None if knows_all else 1)
+        return self._seen(path, data, None if knows_all else 1)
 
     def stamps(self) -> dict[str, Stamp]:
-        return {path: _stamp(path) for path, seen in self.seen().items() if seen}
+        return {name: _stamp(self.places.root / name) for name, seen in self.seen().items() if seen}
 
     def changed_since(self, stamps: dict[str, Stamp]) -> SeenFiles:
         """The `seen` of a command's result.
@@ -81,13 +81,18 @@ class Files:
         What the model's own command rewrote, as a formatter does, is not someone's unseen work.
         It counts as never read, so it may be edited but not written over.
         """
-        return {path: None for path, stamp in stamps.items() if _stamp(path) != stamp}
+        return {
+            name: None for name, was in stamps.items() if _stamp(self.places.root / name) != was
+        }
 
     def remember(self, seen: SeenFiles) -> None:
         """Keep these files as they are, to say later what has changed in them."""
-        for path in (Path(name) for name, known in seen.items() if known):
+        for path in (self.places.root / name for name, known in seen.items() if known):
             with suppress(OSError):
                 self.places.session.keep_version(path)
+
+    def _seen(self, path: Path, data: bytes, unread: int | None) -> SeenFiles:
+        return {self.places.in_workspace(path): Seen(digest=digest_of(data), unread=unread)}
 
     def _stale(self, path: Path, seen: Seen, data: bytes) -> StaleFile:
         name, earlier = self.places.shown(path), self.places.session.version(path, seen["digest"])
@@ -97,15 +102,11 @@ class Files:
             return StaleFile(f"{refusal} Read it again.", {})
         advice = "Keep that work, and send your change again."
         return StaleFile(
-            f"{refusal} Since then:\n{diff}{advice}", _seen(path, data, seen["unread"] and 1)
+            f"{refusal} Since then:\n{diff}{advice}", self._seen(path, data, seen["unread"] and 1)
         )
 
 
-def _seen(path: Path, data: bytes, unread: int | None) -> SeenFiles:
-    return {str(path): Seen(digest=digest_of(data), unread=unread)}
-
-
-def _stamp(path: str) -> Stamp:
+def _stamp(path: Path) -> Stamp:
     try:
         status = os.stat(path)
     except OSError:

@@ -52,19 +52,25 @@ def may_run_programs(folder: Path) -> bool:
     return False
 
 
-def tracked_among(repository: Path, paths: list[Path]) -> list[Path]:
-    names = [str(path) for path in paths if path.is_relative_to(repository)]
-    if not names:
-        return []
+def git_output(folder: Path, *arguments: str) -> str | None:
+    """None if git fails, or is not installed."""
     try:
-        listed = subprocess.run(
-            ["git", "--literal-pathspecs", "ls-files", "-z", "--", *names],
-            cwd=repository,
+        output = subprocess.run(
+            ["git", *arguments],
+            cwd=folder,
             env=os.environ | CAREFUL_GIT,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=True,
         ).stdout
     except (OSError, subprocess.CalledProcessError):
-        return paths
-    return [repository / os.fsdecode(name) for name in listed.split(b"\0") if name]
+        return None
+    return os.fsdecode(output).removesuffix("\n")
+
+
+def tracked_among(repository: Path, paths: list[Path]) -> list[Path]:
+    names = [str(path) for path in paths if path.is_relative_to(repository)]
+    if not names:
+        return []
+    listed = git_output(repository, "--literal-pathspecs", "ls-files", "-z", "--", *names)
+    return paths if listed is None else [repository / name for name in listed.split("\0") if name]

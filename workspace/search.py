@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-import subprocess
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from pathlib import Path
 from ..core.errors import ToolError
 from ..core.text import one_line
 from .places import workspace_root
-from .repository import CAREFUL_GIT
+from .repository import CAREFUL_GIT, git_output
 
 _LONGEST_RECORD = 4096
 _RIPGREP = ("--no-config", "--hidden", "--no-require-git", "--null", "--glob=!.git")
@@ -80,10 +79,7 @@ def _exclusion(target: Path, base: Path) -> str:
 
 
 def _is_ignored(folder: Path, base: Path) -> bool:
-    if folder == base or shutil.which("git") is None:
-        return False
-    command, environment = ["git", "check-ignore", "-q", folder], os.environ | CAREFUL_GIT
-    return subprocess.run(command, cwd=base, env=environment, capture_output=True).returncode == 0
+    return folder != base and git_output(base, "check-ignore", "-q", str(folder)) is not None
 
 
 def _absolute(name: bytes, base: Path) -> str:

@@ -1,5 +1,6 @@
 """Putting a question to the user. Anything but a clear yes is a no."""
 
+import asyncio
 from dataclasses import dataclass
 
 from ...core.configuration import Scope
@@ -11,6 +12,8 @@ from ..drawing import MUTED
 from .prompts import Prompts
 from .transcript import Transcript
 
+_POLL_SECONDS = 0.3
+
 
 @dataclass(frozen=True)
 class Approval:
@@ -20,14 +23,32 @@ class Approval:
     prompts: Prompts
 
     async def ask(self) -> None:
+        """Until it is answered, here or by another process."""
         self.transcript.preview(self.question)
+        asking = asyncio.create_task(self._ask_here())
+        try:
+            while not (await asyncio.wait([asking], timeout=_POLL_SECONDS))[0]:
+                if self.question not in await self.session.pending() and not asking.done():
+                    break
+        finally:
+            asking.cancel()
+            await asyncio.wait([asking])
+        if asking.cancelled():
+            self.transcript.say("Answered elsewhere.", MUTED)
+        elif key := asking.result():
+            raise key
+
+    async def _ask_here(self) -> BaseException | None:
+        """Returns the key that put it off, since a task must not raise KeyboardInterrupt."""
         always = "; a or p: always, in this session or project" if self.question.rules else ""
         choices = f"y: yes; n [reason]: no; e: edit first{always}"
         while True:
             self.transcript.say(choices, MUTED)
             try:
                 if await self._take(await self.prompts.answer("Allow? [y/N]")):
-                    return
+                    return None
+            except (KeyboardInterrupt, EOFError) as key:
+                return key
             except UsageError as error:
                 self.transcript.say(str(error), "red")
 

@@ -10,7 +10,7 @@ from ...core.errors import PitonError
 from ...core.events import Done, Question
 from ...core.messages import Reply, Said
 from ...core.text import counted, one_line
-from ...graph import Session
+from ...graph import Agent, Session
 from ..diagnostics import Diagnostics
 from ..drawing import MUTED
 from ..options import Options
@@ -22,8 +22,10 @@ from .transcript import Transcript
 
 
 class LineChat:
-    def __init__(self, session: Session, options: Options, diagnostics: Diagnostics) -> None:
-        self.session = session
+    def __init__(
+        self, agent: Agent, session: Session, options: Options, diagnostics: Diagnostics
+    ) -> None:
+        self.agent, self.session = agent, session
         self._diagnostics = diagnostics
         self._transcript = Transcript(plain=options.plain)
         self._prompts = Prompts(plain=options.plain)
@@ -54,17 +56,25 @@ class LineChat:
                 async for event in events:
                     transcript.show(event)
                     self._diagnostics.see(event, lambda line: transcript.say(line, MUTED))
-                    if isinstance(event, Question):
-                        await self._ask(event)
-                    elif isinstance(event, Done):
+                    if isinstance(event, Question) and not await self._ask(event):
+                        return
+                    if isinstance(event, Done):
                         self._conclude(event)
 
-    async def _converse(self, task: str | None) -> int:
+    async def switch_to(self, session: Session) -> None:
+        await self._settle_jobs()
+        self.session = session
+        await self._take_up(None)
+
+    async def _take_up(self, task: str | None) -> None:
         await self._greet()
         if task or self.session.status not in ("done", "cancelled"):
             await self.turn(task)
         elif self.session.status == "cancelled":
             self._transcript.say("The last turn was cancelled. /continue carries it on.", "yellow")
+
+    async def _converse(self, task: str | None) -> int:
+        await self._take_up(task)
         while not self._is_leaving:
             try:
                 line = await self._prompts.message()
@@ -104,13 +114,19 @@ class LineChat:
         if history and isinstance(history[-1], Reply):
             self._transcript.prose(history[-1].text)
 
-    async def _ask(self, question: Question) -> None:
+    async def _ask(self, question: Question) -> bool:
+        """False if the user has put it off."""
         self._transcript.pause()
         try:
             await Approval(question, self.session, self._transcript, self._prompts).ask()
-        except (KeyboardInterrupt, EOFError):
-            self.session.cancel()
+        except (KeyboardInterrupt, EOFError) as key:
+            self._transcript.say(
+                "The question waits. /continue asks it again; a new message drops it.", "yellow"
+            )
+            self._is_leaving = isinstance(key, EOFError)
+            return False
         self._transcript.resume()
+        return True
 
     def _cancel(self) -> None:
         self.session.cancel()

@@ -1,6 +1,16 @@
 """Slash commands. Importing a module of them declares them, for every interactive front end."""
 
-from . import access, basic, jobs, tools
+from . import access, basic, jobs, sessions, tools
 from .registry import COMMANDS, Chat, is_command, run_command
 
-__all__ = ["COMMANDS", "Chat", "access", "basic", "is_command", "jobs", "run_command", "tools"]
+__all__ = [
+    "COMMANDS",
+    "Chat",
+    "access",
+    "basic",
+    "is_command",
+    "jobs",
+    "run_command",
+    "sessions",
+    "tools",
+]

@@ -8,17 +8,19 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ...core.errors import UsageError
-from ...graph import Session
+from ...graph import Agent, Session
 
 
 class Chat(Protocol):
     """What a command may ask of the front end that runs it."""
 
+    agent: Agent
     session: Session
 
     def say(self, text: str) -> None: ...
     def table(self, rows: Sequence[Sequence[str]]) -> None: ...
     def leave(self) -> None: ...
+    async def switch_to(self, session: Session) -> None: ...
     async def turn(self, message: str | None) -> None: ...
 
 

@@ -25,10 +25,9 @@ def judge_command(action: Action, situation: Situation) -> Ruling:
     if is_leaving and situation.mode != "plan":  # even in yolo: the user asked for that jail
         concerns = _all_concerns(walk.doubts, steps, LEAVING, situation, placement)
         return _question(concerns, steps, placement, is_leaving=True)
-    if situation.mode == "yolo":
-        return replace(RUN, placement=placement)
-    if not walk.doubts and (reading := _placement_if_harmless(steps, action, situation)):
-        return replace(RUN, placement=reading)
+    reading = None if walk.doubts else _placement_if_harmless(steps, action, situation)
+    if reading or situation.mode == "yolo":  # even there, knowing a reader saves two snapshots
+        return replace(RUN, placement=reading or placement)
     if situation.mode == "plan":
         return LOCKED_BY_PLAN
     if situation.mode == "auto" and placement.jailed:

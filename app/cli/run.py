@@ -1,63 +1,25 @@
-"""Commands and flags. Nothing heavy is imported until one of them runs."""
+"""`piton [TASK]` and its flags."""
 
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
-from ..core import VERSION
-from ..core.choices import Mode, OnAsk, Sandbox
-from ..core.errors import PitonError, UsageError
-from .options import Options
-
-_STYLE: dict[str, Any] = {
-    "add_completion": False,
-    "rich_markup_mode": None,
-    "pretty_exceptions_enable": False,
-    "context_settings": {"help_option_names": ["-h", "--help"], "max_content_width": 100},
-}
-runner = typer.Typer(**_STYLE)
-commands = typer.Typer(**_STYLE)
-
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Cwd = Annotated[Path | None, Option(metavar="DIR", help="Start in this folder.")]
+from ...core import VERSION
+from ...core.choices import Mode, OnAsk, Sandbox
+from ...core.errors import UsageError
+from ..options import Options, is_plain_terminal, output_of
+from .common import STYLE, Cwd, KeepFiles, Model, TrustProject, command_help
 
 
-def dispatch(arguments: list[str]) -> int:
-    """A first word that names a command selects it; anything else is a task."""
-    if _has_bare_resume(arguments):
-        arguments = ["sessions", *(a for a in arguments if a not in ("--resume", "-p"))]
-    app = commands if arguments[:1] and arguments[0] in _command_help() else runner
-    try:
-        return app(arguments, prog_name="piton", standalone_mode=False) or 0
-    except typer.TyperException as error:
-        failure: PitonError = UsageError(f"{error.format_message().rstrip('.')}. See piton --help.")
-    except PitonError as error:
-        failure = error
-    except BrokenPipeError:
-        raise
-    except Exception as error:
-        if os.environ.get("PITON_TRACEBACK"):
-            raise
-        failure = PitonError(f"Piton met {error!r}. PITON_TRACEBACK=1 shows where.")
-    from .outcome import report_failure
-
-    return report_failure(failure, as_json=bool({"--json", "--events"} & set(arguments)))
-
-
-def _has_bare_resume(arguments: list[str]) -> bool:
-    following = [*arguments[1:], "-"]
-    return any(
-        a == "--resume" and b.startswith("-") for a, b in zip(arguments, following, strict=False)
-    )
-
-
-def _command_help() -> dict[str, str]:
-    functions = [command.callback for command in commands.registered_commands if command.callback]
-    return {function.__name__: (function.__doc__ or "").split("\n")[0] for function in functions}
+def runner() -> typer.Typer:
+    listed = "\n".join(f"  {name:<10}{text}" for name, text in command_help().items())
+    app = typer.Typer(**STYLE)
+    app.command(epilog=f"\b\nCommands:\n{listed}")(run)
+    return app
 
 
 def _print_version(is_wanted: bool) -> None:
@@ -66,38 +28,6 @@ def _print_version(is_wanted: bool) -> None:
         raise typer.Exit
 
 
-@commands.callback()
-def _group() -> None:
-    """Piton's commands."""
-
-
-@commands.command()
-def sessions(
-    everywhere: Annotated[bool, Option("--all", help="Those of every workspace.")] = False,
-    cwd: Cwd = None,
-    as_json: AsJson = False,
-) -> None:
-    """List this workspace's sessions, newest first."""
-    from .sessions import list_sessions
-
-    list_sessions(cwd, everywhere=everywhere, as_json=as_json)
-
-
-@commands.command()
-def trust(
-    revoke: Annotated[bool, Option("--revoke", help="Withdraw consent.")] = False,
-    cwd: Cwd = None,
-    as_json: AsJson = False,
-) -> None:
-    """Review this project's settings, and consent to them."""
-    from .trust import trust_command
-
-    trust_command(cwd, revoke=revoke, as_json=as_json)
-
-
-@runner.command(
-    epilog="\b\nCommands:\n" + "\n".join(f"  {n:<10}{text}" for n, text in _command_help().items())
-)
 def run(
     task: Annotated[list[str] | None, typer.Argument(metavar="[TASK]", help="What to do.")] = None,
     one_shot: Annotated[
@@ -112,13 +42,9 @@ def run(
     resume: Annotated[
         str | None, Option(metavar="ID", help="Open a session by id, prefix or name.")
     ] = None,
-    model: Annotated[
-        str | None, Option(metavar="PROVIDER:MODEL", help="Such as ollama:qwen3-coder.")
-    ] = None,
+    model: Model = None,
     cwd: Cwd = None,
-    mode: Annotated[
-        Mode | None, Option(help="What runs without asking; see docs/approvals.md.")
-    ] = None,
+    mode: Annotated[Mode | None, Option(help="What runs without asking.")] = None,
     yes: Annotated[bool, Option("-y", "--yes", help="Mode yolo.")] = False,
     plan: Annotated[bool, Option("--plan", help="Mode plan; any other mode follows it.")] = False,
     sandbox: Annotated[Sandbox | None, Option(help="Run every command in this jail.")] = None,
@@ -126,9 +52,8 @@ def run(
         list[str] | None, Option(metavar="RULE", help="Run this unasked, as in 'bash(make *)'.")
     ] = None,
     add_dir: Annotated[list[Path] | None, Option(metavar="DIR", help="Work there too.")] = None,
-    trust_project: Annotated[
-        bool, Option("--trust-project", help="Use the project's settings for this run.")
-    ] = False,
+    trust_project: TrustProject = False,
+    keep_files: KeepFiles = False,
     on_ask: Annotated[OnAsk, Option(help="With -p, when a call needs approval.")] = "park",
     max_steps: Annotated[
         int | None, Option(metavar="N", min=1, help="Model calls in a turn; 200 unless set.")
@@ -169,20 +94,21 @@ def run(
         raise UsageError(f"--yes means mode yolo, and --mode says {mode}. Give only one.")
     if continues and resume is not None:
         raise UsageError("Give either -c or --resume, not both.")
-    if task and len(task) == 1 and task[0] in _command_help():
+    if task and len(task) == 1 and task[0] in command_help():
         raise UsageError(f"Put the command before its flags: piton {task[0]} ...")
     mode = "yolo" if yes else mode
     options = Options(
         task=" ".join(task) if task else None,
         headless=one_shot or as_json or events or not (os.isatty(0) and sys.stdout.isatty()),
-        output="events" if events else "json" if as_json else "text",
+        output=output_of(as_json, events),
         continues=continues or resume is not None,
         resume=resume,
         cwd=cwd,
+        keep_files=keep_files,
         reads_stdin=not no_stdin,
         on_ask=on_ask,
         trust_project=trust_project,
-        plain=plain or "NO_COLOR" in os.environ or os.environ.get("TERM") == "dumb",
+        plain=plain or is_plain_terminal(),
         show_status=show_status or show_trace,
         show_reasoning_summary=show_reasoning_summary or show_trace,
         debug_llm_file=debug_llm_file,
@@ -199,6 +125,6 @@ def run(
             "debug_llm": True if debug_llm or debug_llm_file else None,
         },
     )
-    from .launch import launch
+    from ..launch import launch
 
     return launch(options)

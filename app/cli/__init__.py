@@ -1,0 +1,39 @@
+"""Commands and flags. Nothing heavy is imported until one of them runs."""
+
+import os
+
+import typer
+
+from ...core.errors import PitonError, UsageError
+from . import approvals, sessions
+from .common import command_help, commands
+from .run import runner
+
+__all__ = ["approvals", "dispatch", "sessions"]
+
+
+def dispatch(arguments: list[str]) -> int:
+    """A first word that names a command selects it; anything else is a task."""
+    if _has_bare_resume(arguments):
+        arguments = ["sessions", *(a for a in arguments if a not in ("--resume", "-p"))]
+    app = commands if arguments[:1] and arguments[0] in command_help() else runner()
+    try:
+        return app(arguments, prog_name="piton", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        failure: PitonError = UsageError(f"{error.format_message().rstrip('.')}. See piton --help.")
+    except PitonError as error:
+        failure = error
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        if os.environ.get("PITON_TRACEBACK"):
+            raise
+        failure = PitonError.of(error, "PITON_TRACEBACK=1 shows where.")
+    from ..outcome import report_failure
+
+    return report_failure(failure, as_json=bool({"--json", "--events"} & set(arguments)))
+
+
+def _has_bare_resume(arguments: list[str]) -> bool:
+    pairs = zip(arguments, [*arguments[1:], "-"], strict=False)
+    return any(flag == "--resume" and following.startswith("-") for flag, following in pairs)

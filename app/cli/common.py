@@ -1,0 +1,34 @@
+"""The table of commands, and the flags that several share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+STYLE: dict[str, Any] = {
+    "add_completion": False,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+    "context_settings": {"help_option_names": ["-h", "--help"], "max_content_width": 100},
+}
+commands = typer.Typer(**STYLE)
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+AsEvents = Annotated[bool, Option("--events", help="Print a JSON event a line.")]
+Cwd = Annotated[Path | None, Option(metavar="DIR", help="Start in this folder.")]
+Model = Annotated[str | None, Option(metavar="PROVIDER:MODEL", help="Such as ollama:qwen3-coder.")]
+SessionId = Annotated[str, typer.Argument(metavar="ID", help="A session's id, prefix or name.")]
+TrustProject = Annotated[
+    bool, Option("--trust-project", help="Use the project's settings for this run.")
+]
+KeepFiles = Annotated[
+    bool, Option("--keep-files", help="In another checkout, do not apply the session's changes.")
+]
+
+
+def command_help() -> dict[str, str]:
+    functions = [command.callback for command in commands.registered_commands if command.callback]
+    return {group.name or "": group.help or "" for group in commands.registered_groups} | {
+        function.__name__: (function.__doc__ or "").split("\n")[0] for function in functions
+    }

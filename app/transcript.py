@@ -1,0 +1,54 @@
+"""A stored conversation as Markdown."""
+
+import re
+
+from ..core.messages import Message, Reply, Result, Said
+from ..core.text import counted
+from ..storage.journal import Journal
+from ..storage.log import ROOT
+from ..storage.sessions import SessionIndex, SessionRecord
+from ..storage.transfer import thread_of
+
+
+async def conversation_of(index: SessionIndex, record: SessionRecord) -> list[Message]:
+    """From its first message, through every `/clear` and compaction."""
+    newest = await index.database.checkpointer.aget_tuple(thread_of(record.id))
+    log = Journal(index, record).log
+    await log.load()
+    head = newest.checkpoint["channel_values"].get("head", ROOT) if newest else ROOT
+    return [entry.message for entry in log.path(head)]
+
+
+def markdown_of(
+    record: SessionRecord, messages: list[Message], lines_of_a_result: int | None = None
+) -> str:
+    usage, model = record.usage, record.settings.get("model")
+    facts = (
+        f"Session {record.id}, {record.status}, with {model}, in {record.workspace}. "
+        f"{counted(usage.input_tokens, 'token')} in, {usage.output_tokens:,} out."
+    )
+    parts = [f"# {record.name}", facts]
+    for message in messages:
+        match message:
+            case Said(by="user"):
+                parts += ["## User", message.text]
+            case Reply():
+                parts += ["## Piton", message.text] if message.text.strip() else []
+                parts += [
+                    f"**{c.tool}**\n{_fenced(c.arguments, lines_of_a_result)}"
+                    for c in message.calls
+                ]
+            case Result():
+                parts.append(_fenced(message.text, lines_of_a_result))
+            case _:
+                parts.append(f"_{message.text}_")
+    return "\n\n".join(parts)
+
+
+def _fenced(text: str, most_lines: int | None) -> str:
+    lines = text.split("\n")
+    if most_lines is not None:
+        more = [f"… {counted(len(lines) - most_lines, 'more line')}"] * (len(lines) > most_lines)
+        lines = [line[:200] for line in lines[:most_lines]] + more
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    return "\n".join([fence, *lines, fence])

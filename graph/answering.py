@@ -1,0 +1,20 @@
+"""Turning a person's yes into a stored answer."""
+
+from ..core.errors import ToolError, UsageError
+from ..core.events import Question
+from ..core.messages import Json
+from ..storage.answers import Answer, digest_of_question
+from ..tools.toolbox import Toolbox
+
+
+def yes_to(question: Question, arguments: Json | None, toolbox: Toolbox) -> Answer:
+    """`arguments` replace the model's of the same names."""
+    edited = question.arguments | (arguments or {})
+    if edited == question.arguments:
+        return Answer(allow=True, shown=digest_of_question(question))
+    try:
+        toolbox.require([question.tool])
+        toolbox.all[question.tool].checked(edited)
+    except ToolError as error:
+        raise UsageError(str(error)) from None
+    return Answer(allow=True, arguments=edited)

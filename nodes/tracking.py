@@ -1,0 +1,69 @@
+"""Bracketing a call with two looks at the files, so that only its own changes are its own."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.events import Notice
+from ..core.messages import FileChange, Json, Result
+from ..storage.carried import Carried
+from ..storage.folder import digest_of
+from ..tools.effect import Effect
+from ..workspace.snapshots.scan import NotCovered
+from ..workspace.snapshots.versions import SKIPPED_FOLDER, look_at
+from .review import Review
+from .services import Services
+
+_MOST_CARRIED_BYTES = 50_000_000  # of one call
+_MOST_NAMED = 20
+
+
+async def look_before(review: Review, services: Services) -> Json:
+    """Kept in the ledger with "started", so that the second look can be taken after a crash."""
+    intent: Json = {}
+    try:
+        if change := review.change:
+            intent["path"] = services.places.in_workspace(change.path)
+            intent["before"] = look_at(change.path)[0]
+            intent["after"] = None if change.after is None else digest_of(change.after)
+            await asyncio.to_thread(services.tracker.keep, change.path)
+        elif not (review.effect is Effect.COMMAND and review.ruling.placement.only_reads):
+            intent["snapshot"] = await asyncio.to_thread(services.tracker.take)
+    except NotCovered as why:
+        intent["not_covered"] = str(why)
+    return intent
+
+
+async def with_changes(result: Result, intent: Json, services: Services) -> Result:
+    why, changes = intent.get("not_covered"), []
+    try:
+        if "snapshot" in intent:
+            changes = await asyncio.to_thread(services.tracker.changes_since, intent["snapshot"])
+        elif "path" in intent and not result.failure:
+            path = services.places.root / intent["path"]
+            changes = [FileChange(intent["path"], intent["before"], look_at(path)[0])]
+            await asyncio.to_thread(services.tracker.keep, path)
+    except NotCovered as error:
+        why = str(error)
+    if why and why != services.last_not_covered:
+        services.emit(Notice(f"File changes are not being recorded: {why}."))
+    services.last_not_covered = why
+    changes = tuple(change for change in changes if change.before != change.after)
+    if result.failure == "outcome_unknown" and "snapshot" in intent and not why:
+        names = ", ".join(change.path for change in changes[:_MOST_NAMED]) or "none"
+        result = replace(result, text=f"{result.text}\n[Files changed since it began: {names}]")
+    return replace(result, changes=changes, not_covered=why)
+
+
+def carrying(changes: tuple[FileChange, ...], services: Services) -> dict[str, Carried]:
+    """What lets another machine make the same changes. Secrets stay on this one."""
+    places, room, carried = services.places, _MOST_CARRIED_BYTES, {}
+    for change in changes:
+        if Path(change.path).is_absolute() or SKIPPED_FOLDER in (change.before, change.after):
+            continue
+        version, content = look_at(places.root / change.path)
+        room -= len(content or b"")
+        stays = room < 0 or version != change.after or places.is_hidden(places.root / change.path)
+        file = Carried.of(change.path, change.after, None if stays else content)
+        carried[file.key] = file
+    return carried

@@ -1,0 +1,189 @@
+"""A whole session as one JSON document: export and import."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import Checkpoint, CheckpointMetadata
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
+from typing_extensions import TypedDict
+
+from ..core.errors import UsageError
+from ..core.messages import Json, Preamble, Result
+from .carried import Carried
+from .database import FORMAT, newer_format
+from .journal import Journal, Sent
+from .ledger import Execution
+from .log import ROOT, Entry
+from .sessions import SessionIndex, SessionRecord, Site
+
+LARGEST_EXPORT = 1_000_000_000
+_HARMLESS_SETTINGS = ("model", "max_steps", "max_tokens", "context_window")
+
+
+class _Checkpoint(TypedDict):
+    v: int
+    id: str
+    ts: str
+    channel_values: Json
+    channel_versions: dict[str, int]
+    versions_seen: dict[str, dict[str, int]]
+    updated_channels: list[str] | None
+
+
+@dataclass(frozen=True)
+class Export:
+    format: int
+    session: SessionRecord
+    checkpoints: list[tuple[_Checkpoint, Json]]  # oldest first, each with its metadata
+    log: list[Entry]
+    ledger: dict[str, Execution]
+    preambles: dict[str, Preamble]
+    files: list[Carried]
+    sent: Sent | None
+
+    def to_json(self) -> bytes:
+        return TypeAdapter(Export).dump_json(self)
+
+
+async def export_of(index: SessionIndex, reference: str) -> Export:
+    """Each part is read before those that it points into, so a running session exports whole."""
+    journal = Journal(index, await index.find(reference))
+    listed = index.database.checkpointer.alist(thread_of(journal.record.id))
+    checkpoints = [(cast(_Checkpoint, t.checkpoint), dict(t.metadata)) async for t in listed]
+    ledger = await journal.executions.by_key()
+    return Export(
+        format=FORMAT,
+        checkpoints=checkpoints[::-1],
+        ledger=ledger,
+        log=sorted(await journal.entries.all(), key=lambda entry: entry.id),
+        preambles=await journal.preambles.by_key(),
+        files=await journal.carried.all(),
+        sent=await journal.sent.get("newest"),
+        session=await index.find(journal.record.id),
+    )
+
+
+def read_export(data: bytes, name: object) -> Export:
+    try:
+        document: Any = from_json(data)
+        if isinstance(found := document["format"], int) and found > FORMAT:
+            raise UsageError(newer_format(name, found))
+        export = TypeAdapter(Export).validate_python(document)
+        _check_references(export)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        problem = f"{'.'.join(map(str, error['loc']))}: {error['msg']}"
+    except (ValueError, TypeError, KeyError) as error:
+        problem = str(error) if isinstance(error, ValueError) else "it is some other JSON"
+    else:
+        return export
+    raise UsageError(f"{name} is not a whole export of a session ({problem}). Export it again.")
+
+
+async def import_session(index: SessionIndex, export: Export, workspace: Path) -> SessionRecord:
+    """Its history comes whole. Its mode, rules, folders, answers and jobs do not."""
+    old = export.session
+    new_id = await index.unused_id(preferred=old.id)
+
+    def renamed(execution_id: str) -> str:
+        return f"{new_id}-{execution_id.rpartition('-')[2]}"
+
+    offset = Path(old.directory).relative_to(old.workspace)
+    record = replace(
+        old,
+        id=new_id,
+        workspace=str(workspace),
+        directory=str(workspace / offset),
+        site=Site(base_commit=old.site.base_commit),
+        surroundings="",
+        status="interrupted" if old.status == "running" else old.status,
+        settings={name: old.settings[name] for name in _HARMLESS_SETTINGS if name in old.settings},
+        pending=tuple(
+            replace(question, id=renamed(question.id), rules=[]) for question in old.pending
+        ),
+        jobs={},
+    )
+    journal = Journal(index, record)
+    async with index.locked(new_id):
+        await erase(index, new_id)  # what a killed import may have left
+        await index.database.run(_put_checkpoints, index, new_id, export, renamed)
+        await journal.entries.put_many({str(entry.id): entry for entry in export.log})
+        await journal.executions.put_many({renamed(key): e for key, e in export.ledger.items()})
+        await journal.preambles.put_many(export.preambles)
+        await journal.carried.put_many({file.key: file for file in export.files})
+        await journal.sent.put_many({"newest": export.sent} if export.sent else {})
+        await journal.save()  # last, so that a half-imported session is never listed
+    return record
+
+
+async def erase(index: SessionIndex, session_id: str) -> None:
+    """From the database. The record goes first, so that a half-erased session is never listed."""
+    store = index.database.store
+    await store.adelete(("sessions",), session_id)
+    await index.database.checkpointer.adelete_thread(session_id)
+    journal = Journal(index, SessionRecord(session_id, "", ""))
+    shelves = (
+        journal.entries,
+        journal.executions,
+        journal.preambles,
+        journal.carried,
+        journal.sent,
+    )
+    for shelf in (*shelves, journal.answers.shelf):
+        await shelf.clear()
+
+
+def thread_of(session_id: str, checkpoint: str | None = None) -> RunnableConfig:
+    at = {"checkpoint_id": checkpoint} if checkpoint else {}
+    return {"configurable": {"thread_id": session_id, "checkpoint_ns": "", **at}}
+
+
+def _put_checkpoints(
+    index: SessionIndex, session_id: str, export: Export, renamed: Callable[[str], str]
+) -> None:
+    config, versions = thread_of(session_id), {}
+    for checkpoint, metadata in export.checkpoints:
+        values = dict(checkpoint["channel_values"])
+        if "calls" in values:
+            values["calls"] = [
+                {"id": renamed(call["id"]), "entry": call["entry"], "index": call["index"]}
+                for call in values["calls"]
+            ]
+        values.pop("jobs", None)
+        changed = dict(checkpoint["channel_versions"].items() - versions.items())
+        versions = checkpoint["channel_versions"]
+        whole = cast(Checkpoint, {**checkpoint, "channel_values": values})
+        config = index.database.checkpointer.put(
+            config, whole, cast(CheckpointMetadata, metadata), {**changed}
+        )
+
+
+def _check_references(export: Export) -> None:
+    record, entries = export.session, {entry.id: entry for entry in export.log}
+    known = {ROOT, *entries}
+    if not (re.fullmatch(r"[a-z0-9]{6}", record.id) and record.name):
+        raise ValueError("it has no valid id or name")
+    if (
+        not Path(record.directory).is_relative_to(record.workspace)
+        or ".." in Path(record.directory).parts
+    ):
+        raise ValueError("its folder is outside its workspace")
+    if not re.fullmatch(r"[0-9a-f]*", record.site.base_commit or ""):
+        raise ValueError("its base commit is not one")
+    if any(entry.parent not in known or entry.parent >= entry.id for entry in export.log):
+        raise ValueError("a message is missing")
+    finished = [entries.get(e.entry) for e in export.ledger.values() if e.entry is not None]
+    if not all(entry and isinstance(entry.message, Result) for entry in finished):
+        raise ValueError("a result is missing")
+    for checkpoint, _ in export.checkpoints:
+        values = checkpoint["channel_values"]
+        calls = values.get("calls", [])
+        if not {values.get("head", ROOT), *(call["entry"] for call in calls)} <= known:
+            raise ValueError("a message is missing")
+        if not all(re.fullmatch(r"\w+-\d+", call["id"]) and call["index"] >= 0 for call in calls):
+            raise ValueError("a call has no valid id")

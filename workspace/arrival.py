@@ -1,0 +1,101 @@
+"""Bringing the agent's file changes into another checkout: all of them, or none."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.errors import UsageError
+from ..core.messages import FileChange
+from ..core.text import counted
+from ..storage.carried import Carried
+from .repository import git_output, may_run_programs
+from .site import head_of
+from .snapshots.versions import Version, digest_in, is_kept, look_at, put, with_content
+
+_WAY_OUT = "or pass --keep-files to go on with the files as they are"
+
+
+def arrive(
+    root: Path, base: str | None, files: Sequence[Carried], history: Sequence[FileChange]
+) -> list[str]:
+    """Returns notices. Raises, having changed nothing, if the workspace is not as it should be."""
+    stayed = [file for file in files if not _can_travel(file, root)]
+    left_out = {file.path for file in stayed}
+    wanted = [file for file in files if file.path not in left_out and not _is_there(file, root)]
+    if files and not wanted and not stayed:
+        return []
+    if base and head_of(root) != base:
+        raise UsageError(
+            f"The session began at commit {base[:12]}, and {root} is not at it. "
+            f"Run `git checkout {base[:12]}` there, {_WAY_OUT}."
+        )
+    if differing := _differing(root, files, wanted, history):
+        raise UsageError(
+            f"{root} differs from what the session knew, in {', '.join(differing[:8])}. "
+            f"Commit or stash that work, {_WAY_OUT}."
+        )
+    contents = [(file, file.content()) for file in wanted]
+    for file, content in sorted(contents, key=lambda pair: pair[0].version is not None):
+        if _is_plainly_inside(file.path, root):  # a link that has just arrived may lead away
+            put(root / file.path, file.version, content, root)
+    notices = (
+        [f"Applied the session's changes to {counted(len(wanted), 'file')}."] if wanted else []
+    )
+    if stayed:
+        names = ", ".join(file.path for file in stayed[:8])
+        notices.append(f"These changes stayed on the session's last machine: {names}.")
+    return notices
+
+
+def _differing(
+    root: Path, files: Sequence[Carried], wanted: Sequence[Carried], history: Sequence[FileChange]
+) -> list[str]:
+    """Files with work that is neither git's nor the session's."""
+    known: defaultdict[str, set[Version]] = defaultdict(set)
+    for change in history:
+        known[change.path] |= {_digest(change.before), _digest(change.after)}
+    tracked = modified = set[str]()
+    if (root / ".git").exists() and not may_run_programs(root):
+        tracked = set((git_output(root, "ls-files", "-z") or "").split("\0"))
+        status = git_output(root, "status", "--porcelain", "-z", "--no-renames", "-uno") or ""
+        modified = {line[3:] for line in status.split("\0") if line}
+    candidates = modified | {file.path for file in wanted if file.path not in tracked}
+    is_new_here = {file.path for file in files} - modified  # absent, so there is nothing to lose
+    return sorted(
+        path
+        for path in candidates
+        if (found := _digest(look_at(root / path)[0])) not in known[path]
+        and not (found is None and path in is_new_here)
+    )
+
+
+def _can_travel(file: Carried, root: Path) -> bool:
+    content = file.content()
+    is_whole = file.version is None or (
+        content is not None and with_content(file.version, content) == file.version
+    )
+    return is_kept(file.version) and is_whole and _is_plainly_inside(file.path, root)
+
+
+def _is_plainly_inside(name: str, root: Path) -> bool:
+    """An export may come from anyone."""
+    parent, parts = (root / name).parent, {part.lower() for part in Path(name).parts}
+    is_direct = "\0" not in name and os.path.realpath(parent) == str(parent)
+    return is_direct and parent.is_relative_to(root) and not parts & {"..", ".git", ".piton"}
+
+
+def _digest(version: Version) -> Version:
+    """Without the mode, which differs between checkouts with their umask."""
+    return version and (digest_in(version) or version)
+
+
+def _is_there(file: Carried, root: Path) -> bool:
+    def is_executable(version: Version) -> bool:
+        return version is not None and version[0] in "1357"
+
+    found = look_at(root / file.path)[0]
+    return (_digest(found), is_executable(found)) == (
+        _digest(file.version),
+        is_executable(file.version),
+    )

@@ -1,0 +1,88 @@
+"""Deleting sessions, and freeing what none of them needs. Nothing here happens unasked."""
+
+import asyncio
+import shutil
+from contextlib import AsyncExitStack, closing, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from ..core.errors import SessionInUse
+from ..core.project import folder_of_project
+from ..storage.journal import Journal
+from ..storage.sessions import SessionIndex, SessionRecord
+from ..storage.transfer import erase
+from .job import Job
+from .snapshots.tracker import VAULT_NAME
+from .snapshots.vault import Vault
+from .snapshots.versions import digest_in
+
+_STOP_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Pruned:
+    deleted: list[str]
+    freed_bytes: int
+
+
+async def delete_session(index: SessionIndex, session_id: str) -> None:
+    async with index.writing(session_id):
+        folder = index.folder(session_id)
+        jobs = [Job(folder.jobs, status.stem) for status in folder.jobs.glob("*.status")]
+        for job in filter(Job.is_alive, jobs):
+            job.ask_to_stop()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_STOP_SECONDS):
+                while any(map(Job.is_alive, jobs)):
+                    await asyncio.sleep(0.05)
+        await erase(index, session_id)
+        shutil.rmtree(folder.path, ignore_errors=True)
+
+
+async def prune(index: SessionIndex, older_than_days: float | None, *, dry_run: bool) -> Pruned:
+    """Spares a session that is open, or that waits for an answer."""
+    size, deleted = _size_of(index.home), []
+    for record in await index.all() if older_than_days is not None else ():
+        is_old = datetime.now(UTC) - record.updated > timedelta(
+            days=min(older_than_days or 0, 10**6)
+        )
+        if is_old and record.status != "needs_approval" and not await index.is_in_use(record.id):
+            deleted.append(record.id)
+            if not dry_run:
+                await delete_session(index, record.id)
+    if not dry_run:
+        records = await index.all()
+        for vault in index.home.glob(f"projects/*/{VAULT_NAME}"):
+            users = [
+                r
+                for r in records
+                if folder_of_project(index.home, Path(r.workspace)) == vault.parent
+            ]
+            with suppress(SessionInUse):
+                await _prune_vault(index, vault, users)
+        await index.database.run(index.database.reclaim_space)
+    return Pruned(deleted, max(size - _size_of(index.home), 0))
+
+
+async def _prune_vault(index: SessionIndex, path: Path, users: list[SessionRecord]) -> None:
+    needed: set[str] = set()
+    async with AsyncExitStack() as locks:
+        for record in users:
+            await locks.enter_async_context(index.locked(record.id))
+            journal = Journal(index, record)
+            await journal.log.load()
+            versions = (
+                v for change in journal.log.all_changes() for v in (change.before, change.after)
+            )
+            needed.update(digest_in(version) for version in versions if version)
+        with closing(Vault(path)) as vault:
+            vault.keep_only(needed)
+
+
+def _size_of(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*"):
+        with suppress(OSError):
+            total += path.lstat().st_size
+    return total

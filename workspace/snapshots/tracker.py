@@ -1,0 +1,132 @@
+"""Snapshots of one workspace. Its methods block, and may be called from any thread."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from ...core.messages import FileChange
+from ...core.project import Project
+from .scan import NotCovered, Scan, Scanner, Stamp
+from .vault import LARGEST_VAULT, Row, Vault
+from .versions import SKIPPED_FOLDER, Version, digest_in, look_at
+
+VAULT_NAME = "snapshots.db"
+LARGEST_COVERED = 5_000_000
+_SETTLED_NANOSECONDS = 50_000_000  # a file's time can stand still for a tick while it changes
+_COARSE_NANOSECONDS = 2 * 10**9  # or this long, where times have no fraction
+
+
+class Tracker:
+    def __init__(self, root: Path, home: Path, project: Project) -> None:
+        self.root, self._project = root, project
+        self._scanner = Scanner(root, home, project.folder / "empty.git")
+        self._known: dict[str, tuple[Version, Stamp | None]] = {}
+        self._known_as_of = 0
+        self._turn = threading.Lock()
+        self._is_closing = False
+
+    def take(self) -> int:
+        """Raises `NotCovered` if it cannot."""
+        if Path.home().resolve().is_relative_to(self.root):
+            raise NotCovered("the workspace holds your home folder")
+        with self._using() as vault, vault.transaction():
+            if not vault.has(self._known_as_of):  # new to us, or pruned
+                self._known, self._known_as_of = {}, 0
+            self._learn(vault.rows_after(self._known_as_of))
+            self._known_as_of = vault.newest()
+            rows = list(self._differences(self._scanner.scan(self._check_in), vault))
+            return vault.add_snapshot(rows) if rows or not self._known_as_of else self._known_as_of
+
+    def changes_since(self, snapshot: int) -> list[FileChange]:
+        now = self.take()
+        with self._using() as vault:
+            if not vault.has(snapshot):
+                raise NotCovered("the snapshot from before it is gone")
+            return vault.changes(snapshot, now)
+
+    def not_covered(self) -> list[str]:
+        """As of the last snapshot: folders that are skipped, and files that are too large."""
+        with self._using() as vault:
+            known = {path: version for path, version, _ in vault.rows_after(0)}
+        return sorted(
+            p + "/" * (v == SKIPPED_FOLDER) for p, v in known.items() if v and v[0] == "?"
+        )
+
+    def keep(self, path: Path) -> Version:
+        """The file as it is now, wherever it is, ignored or not."""
+        version, content = look_at(path)
+        if version and content is not None:
+            self.keep_content(content)
+        return version
+
+    def keep_content(self, content: bytes) -> None:
+        with self._using() as vault:
+            if vault.is_full():
+                raise NotCovered(_FULL)
+            vault.keep(content)
+
+    def content(self, version: Version) -> bytes | None:
+        if version is None or not (self._project.folder / VAULT_NAME).exists():
+            return None
+        with self._using() as vault:
+            return vault.content(digest_in(version))
+
+    def close(self) -> None:
+        self._is_closing = True
+        with self._turn:
+            if "_vault" in vars(self):
+                self._vault.close()
+
+    @cached_property
+    def _vault(self) -> Vault:
+        self._project.create_folder()
+        return Vault(self._project.folder / VAULT_NAME)
+
+    @contextmanager
+    def _using(self) -> Iterator[Vault]:
+        with self._turn:
+            self._check_in()
+            try:
+                yield self._vault
+            except (OSError, sqlite3.Error) as error:
+                raise NotCovered(f"{self._project.folder / VAULT_NAME}: {error}") from None
+
+    def _check_in(self) -> None:
+        if self._is_closing:
+            raise NotCovered("Piton was closing")
+
+    def _learn(self, rows: list[Row]) -> None:
+        for path, version, stamp in rows:
+            if version is None:
+                self._known.pop(path, None)
+            else:
+                time_, size, inode = map(int, stamp.split()) if stamp else (0, 0, 0)
+                self._known[path] = version, (time_, size, inode) if stamp else None
+
+    def _differences(self, scan: Scan, vault: Vault) -> Iterator[Row]:
+        known, nothing, now = self._known, (None, None), time.time_ns()
+        changed = [p for p, stamp in scan.files.items() if known.get(p, nothing)[1] != stamp]
+        for count, path in enumerate(changed):
+            self._check_in()
+            if count % 100 == 0 and vault.is_full():
+                raise NotCovered(_FULL)
+            version, content = look_at(f"{self.root}/{path}", LARGEST_COVERED)
+            if version and content is not None:
+                vault.keep(content, digest_in(version))
+            stamp = scan.files[path]
+            settling = _SETTLED_NANOSECONDS if stamp[0] % 10**9 else _COARSE_NANOSECONDS
+            yield path, version, " ".join(map(str, stamp)) if now - stamp[0] > settling else ""
+        skipped = set(scan.skipped)
+        yield from (
+            (f, SKIPPED_FOLDER, "") for f in skipped if known.get(f, nothing)[0] != SKIPPED_FOLDER
+        )
+        inside_skipped = tuple(f"{folder}/" for folder in skipped)
+        gone = known.keys() - scan.files.keys() - skipped
+        yield from ((path, None, "") for path in gone if not path.startswith(inside_skipped))
+
+
+_FULL = f"snapshots have reached {LARGEST_VAULT:,} bytes; `piton sessions prune` frees them"

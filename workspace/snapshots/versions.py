@@ -1,0 +1,73 @@
+"""A file's content and mode as a short text, which is what results and snapshots hold.
+
+`644:DIGEST` is a file, and `link:DIGEST` a symlink. One that begins with `?` stands for something
+whose content was not kept. None is the absence of a file.
+"""
+
+import os
+import secrets
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from ...storage.folder import digest_of
+from ..change import LARGEST_FILE, write_whole
+
+Version = str | None
+SKIPPED_FOLDER = "?folder"
+
+
+def is_kept(version: Version) -> bool:
+    return version is None or not version.startswith("?")
+
+
+def digest_in(version: str) -> str:
+    return version.partition(":")[2]
+
+
+def with_content(version: str, content: bytes) -> str:
+    return f"{version.partition(':')[0]}:{digest_of(content)}"
+
+
+def look_at(path: Path | str, largest: int = LARGEST_FILE) -> tuple[Version, bytes | None]:
+    """What is there now, with its raw bytes."""
+    try:
+        status = os.lstat(path)
+        if stat.S_ISLNK(status.st_mode):
+            target = os.fsencode(os.readlink(path))
+            return f"link:{digest_of(target)}", target
+        if stat.S_ISDIR(status.st_mode):
+            return SKIPPED_FOLDER, None
+        if not stat.S_ISREG(status.st_mode) or status.st_size > largest:
+            return f"?{status.st_size}-{status.st_mtime_ns}", None
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            content = file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return None, None
+    except OSError:
+        return "?unreadable", None
+    return f"{stat.S_IMODE(status.st_mode):o}:{digest_of(content)}", content
+
+
+def put(path: Path, version: Version, content: bytes | None, root: Path) -> None:
+    """Make the file that version. A folder that this leaves empty goes, up to `root`."""
+    if version is None:
+        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            for folder in path.parents:
+                if folder == root or not folder.is_relative_to(root):
+                    break
+                folder.rmdir()
+        return
+    assert content is not None
+    if path.is_dir() and not path.is_symlink():
+        path.rmdir()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if version.startswith("link:"):
+        draft = path.with_name(f".piton-{secrets.token_hex(4)}.tmp")
+        draft.symlink_to(os.fsdecode(content))
+        draft.replace(path)
+        return
+    if path.is_symlink():
+        path.unlink()
+    write_whole(path, content, mode=int(version.partition(":")[0], 8) & 0o777)
