@@ -51,6 +51,9 @@ async def _open_and_run(options: Options, task: str | None, diagnostics: Diagnos
             return await run_once(session, task, options, diagnostics)
 
         from .line.chat import LineChat
+        from .line.debug import DebugChat
 
         end_of_startup()
-        return await LineChat(agent, session, options, diagnostics).run(task)
+        return await (DebugChat if options.debugs else LineChat)(
+            agent, session, options, diagnostics
+        ).run(task)

@@ -30,8 +30,12 @@ async def run_once(
         tell(f"piton: session {session.id}; {session.access.where_commands_run}")
     is_watched = options.output == "text" and sys.stdout.isatty() and sys.stderr.isatty()
     done = None
-    with on_signals(session.cancel, signal.SIGINT, *ENDING), _display(options, is_watched) as show:
-        async with aclosing(session.stream(task)) as events:
+    with (
+        on_signals(session.cancel, signal.SIGINT, *ENDING),
+        on_signals(session.pause, signal.SIGQUIT),
+        _display(options, is_watched) as show,
+    ):
+        async with aclosing(session.stream(task, stride=options.stride)) as events:
             async for event in events:
                 if isinstance(event, Done):
                     done = event
@@ -49,6 +53,8 @@ async def run_once(
         )
         done = replace(done, notices=(*done.notices, notice := f"{fate}: job {jobs}."))
         tell(f"piton: {notice}")
+    if done.status == "paused" and options.output == "text":
+        tell(f"piton: {done.notices[-1]}")
     was_shown = is_watched and NOTHING_UNFINISHED not in done.notices
     return report(done, as_json=options.output != "text", answer_was_shown=was_shown)
 

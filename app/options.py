@@ -24,6 +24,8 @@ class Options:
 
     task: str | None = None
     answering: Answering | None = None
+    stride: Literal["node", "step"] | None = None
+    debugs: bool = False
     headless: bool = True
     output: Output = "text"
     continues: bool = True

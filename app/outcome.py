@@ -3,7 +3,7 @@
 import json
 import sys
 
-from ..core.errors import PitonError
+from ..core.errors import Cancelled, PitonError
 from ..core.events import Done, Event, Failure, Status, ToolEnded
 from ..core.events import as_json as json_of
 from ..core.text import printable
@@ -12,6 +12,7 @@ _EXIT_CODES: dict[Status, int] = {
     "done": 0,
     "error": 1,
     "needs_approval": 3,
+    "paused": 3,
     "limit": 4,
     "cancelled": 130,
 }
@@ -52,7 +53,8 @@ def report(done: Done, *, as_json: bool, answer_was_shown: bool = False) -> int:
 
 
 def report_failure(error: PitonError, *, as_json: bool) -> int:
-    return report(Done(None, "error", error=Failure(error.kind, str(error))), as_json=as_json)
+    status = "cancelled" if isinstance(error, Cancelled) else "error"
+    return report(Done(None, status, error=Failure(error.kind, str(error))), as_json=as_json)
 
 
 def _last_line(done: Done) -> str:
@@ -60,6 +62,8 @@ def _last_line(done: Done) -> str:
     match done.status:
         case "done":
             return f"Resume with: {resume}"
+        case "paused":
+            return f"Look inside with `piton debug {done.session}`, or carry on: {resume}"
         case "needs_approval":
             return (
                 f"Waiting. Answer with `piton approve ID` or `piton deny ID`, or open it: {resume}"

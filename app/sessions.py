@@ -12,14 +12,13 @@ from ..core.errors import UsageError
 from ..core.events import question_as_json
 from ..core.messages import Json
 from ..core.text import counted, decode, printable
+from .request import Printed
 from .startup import importing_engine
 
 with importing_engine():
     from ..storage.opening import open_index
     from ..storage.sessions import SessionIndex, SessionRecord
     from ..workspace.places import existing_folder, workspace_root
-
-Printed = tuple[object, str]  # as JSON, and as text
 
 
 def run(work: Callable[[SessionIndex], Awaitable[Printed]], *, as_json: bool) -> None:

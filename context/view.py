@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from typing_extensions import TypedDict
 
-from ..core.messages import Message, Reply, Result, Said, SeenFiles, Sendable, Summary
+from ..core.messages import Message, Reply, Result, Said, SeenFiles, Sendable
 from ..storage.log import ROOT, Entry, MessageLog
 from .budget import tokens_of
 
@@ -27,8 +27,10 @@ def entries_in_view(log: MessageLog, head: int, cut: Cut) -> list[Entry]:
     return ([log[cut["summary"]]] if cut["summary"] else []) + log.path(head, after=cut["folded"])
 
 
-def messages_in_view(log: MessageLog, head: int, cut: Cut) -> list[Sendable]:
-    return repaired(entry.message for entry in entries_in_view(log, head, cut))
+def messages_in_view(
+    log: MessageLog, head: int, cut: Cut, more: Iterable[Message] = ()
+) -> list[Sendable]:
+    return repaired([*(entry.message for entry in entries_in_view(log, head, cut)), *more])
 
 
 def files_seen(log: MessageLog, head: int, cut: Cut) -> SeenFiles:
@@ -83,7 +85,7 @@ def repaired(history: Iterable[Message]) -> list[Sendable]:
             close_calls()
             results = {}
             _add_turn(
-                view, Said(message.text, "piton") if isinstance(message, Summary) else message
+                view, message if isinstance(message, Said | Reply) else Said(message.text, "piton")
             )
     close_calls()
     return view

@@ -24,6 +24,7 @@ _KEPT_AS_THEY_STAND = {
     "max_tokens",
     "context_window",
     "disabled_tools",
+    "breakpoints",
 }
 # Of these it keeps only its own share, so that a rule taken out of a file is gone everywhere.
 _KEPT_IF_GIVEN = {"permissions", "add_dirs"}
@@ -68,7 +69,11 @@ class Configuration:
         self.change(**settings.model_dump(include=_KEPT_AS_THEY_STAND, exclude_none=True))
 
     def change(self, **values: Any) -> None:
-        self.adopt(merged(self.kept, values))
+        is_other_model = values.get("model", self.kept.get("model")) != self.kept.get("model")
+        kept = {
+            k: v for k, v in self.kept.items() if not (is_other_model and k == "context_window")
+        }
+        self.adopt(merged(kept, values))
 
     def permissions(self) -> list[Permission]:
         return [

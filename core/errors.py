@@ -66,3 +66,15 @@ class ToolError(PitonError):
     def __init__(self, message: str, kind: ToolFailure = "failed") -> None:
         super().__init__(message)
         self.kind = kind
+
+
+class RewindRefused(PitonError):
+    kind = "rewind"
+
+
+class BisectFailed(PitonError):
+    kind = "bisect"
+
+
+class Cancelled(PitonError):
+    kind = "cancelled"

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from .messages import Json, Todo, Usage
 
-Status = Literal["done", "error", "needs_approval", "limit", "cancelled"]
+Status = Literal["done", "error", "needs_approval", "paused", "limit", "cancelled"]
 
 
 @dataclass(frozen=True)
@@ -149,8 +149,7 @@ def as_json(event: Event) -> Json:
     fields = asdict(event)
     if isinstance(event, Done):
         pending = [question_as_json(question) for question in event.pending]
-        usage = fields["usage"] | {"cost": None}  # Piton knows no prices
-        return fields | {"pending": pending, "usage": usage}
+        return fields | {"pending": pending}
     return {"type": event.type, **fields}
 
 

@@ -16,12 +16,15 @@ class Usage:
     input_tokens: int = 0  # the cached ones included
     cached_tokens: int = 0
     output_tokens: int = 0
+    cost: float | None = None  # in dollars, if the price is known
 
     def __add__(self, other: "Usage") -> "Usage":
+        costs = [usage.cost for usage in (self, other) if usage != Usage()]
         return Usage(
             self.input_tokens + other.input_tokens,
             self.cached_tokens + other.cached_tokens,
             self.output_tokens + other.output_tokens,
+            None if None in costs or not costs else sum(filter(None, costs)),
         )
 
 
@@ -84,6 +87,9 @@ class Result:
     failure: str | None = None
     changes: tuple[FileChange, ...] = ()
     not_covered: str | None = None  # why its changes may not all be known, or kept
+    effect: str | None = None  # set for a command or the like; its text, unless it was jailed
+    git: str | None = None  # the branch and commit before it ran, if it could change anything
+    step: int = 0
     seen: SeenFiles = field(default_factory=dict)
     todos: list[Todo] | None = None
     directory: str | None = None  # where the next command starts
@@ -102,7 +108,17 @@ class Summary:
     kind: Literal["summary"] = "summary"
 
 
-Message = Said | Reply | Result | Summary
+@dataclass(frozen=True)
+class Restored:
+    """A rewind or a revert. It is on no path, and is logged for the files that it changed."""
+
+    text: str
+    changes: tuple[FileChange, ...] = ()
+    git: str | None = None
+    kind: Literal["restored"] = "restored"
+
+
+Message = Said | Reply | Result | Summary | Restored
 Sendable = Said | Reply | Result
 
 

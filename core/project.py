@@ -63,7 +63,7 @@ class Project:
     def deciding(self) -> Iterator[Decisions]:
         """Change the decisions inside this block. Other sessions may be doing the same."""
         try:
-            self.create_folder()
+            make_private_folders(self.folder)
             with open(os.open(self.folder / "lock", os.O_WRONLY | os.O_CREAT, 0o600), "w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 yield (decisions := self.decisions())
@@ -74,9 +74,10 @@ class Project:
         except OSError as error:
             raise StorageError(f"Cannot write {self.decisions_path}: {error.strerror}.") from None
 
-    def create_folder(self) -> None:
-        for folder in (self.folder.parent.parent, self.folder.parent, self.folder):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+def make_private_folders(project_folder: Path) -> None:
+    for folder in (project_folder.parent.parent, project_folder.parent, project_folder):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def folder_of_project(home: Path, root: Path) -> Path:

@@ -2,8 +2,17 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+)
 
+from .breakpoints import checked_breakpoint
 from .choices import Mode, Sandbox
 from .rules import tidied
 
@@ -15,7 +24,16 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
+class Price(_Section):
+    """In dollars for a million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached: NonNegativeFloat | None = None
+
+
 class ModelSettings(_Section):
+    price: Price | None = None
     label: str = ""
     description: str = ""
     context_window: int | None = Field(default=None, ge=SMALLEST_WINDOW)
@@ -52,6 +70,7 @@ class Settings(_Section):
     context_window: int | None = Field(default=None, ge=SMALLEST_WINDOW)
     stall_timeout: PositiveFloat = 90
     disabled_tools: list[str] = []
+    breakpoints: list[Annotated[str, AfterValidator(checked_breakpoint)]] = []
     debug_llm: bool = False
     database_url: str | None = Field(default=None, repr=False)
     providers: dict[str, ProviderSettings] = {}

@@ -1,6 +1,6 @@
 """The graph, and the Python API that drives it: `from piton.graph import Agent`."""
 
-from ..core.errors import PitonError, ToolError, UsageError
+from ..core.errors import PitonError, RewindRefused, ToolError, UsageError
 from ..core.events import (
     Done,
     Event,
@@ -19,6 +19,8 @@ from ..core.messages import Reply, Result, Said
 from ..tools.effect import Effect
 from ..tools.tool import ToolContext, tool
 from .agent import Agent
+from .debugger.restoring import Plan
+from .debugger.timeline import Timeline
 from .session import Session
 
 __all__ = [
@@ -30,13 +32,16 @@ __all__ = [
     "NodeStarted",
     "Notice",
     "PitonError",
+    "Plan",
     "Question",
     "Reply",
     "Result",
+    "RewindRefused",
     "Said",
     "Session",
     "Text",
     "Thought",
+    "Timeline",
     "ToolContext",
     "ToolEnded",
     "ToolError",

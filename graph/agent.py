@@ -1,5 +1,6 @@
 """The way into Piton from Python: it opens sessions."""
 
+import fnmatch
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
@@ -12,10 +13,13 @@ from ..core.events import Notice, Question
 from ..core.home import environment, piton_home
 from ..core.messages import Json
 from ..core.project import Project
+from ..core.rules import Rule
 from ..core.text import storable
 from ..nodes.services import Services
+from ..providers.model import Model
 from ..storage.answers import Answer, Answers, no_such_question
 from ..storage.journal import Journal
+from ..storage.log import changes_in
 from ..storage.opening import open_index
 from ..storage.sessions import SessionIndex, SessionRecord
 from ..tools.tool import Tool
@@ -24,6 +28,7 @@ from ..workspace.arrival import arrive
 from ..workspace.places import existing_folder, workspace_root
 from ..workspace.site import has_moved_to, locate, site_at
 from .answering import yes_to
+from .debugger.timeline import Timeline
 from .feed import Feed
 from .session import Session
 from .wiring import build_graph
@@ -44,6 +49,7 @@ class Agent:
         self._directory, self._directory_was_given = existing_folder(cwd), cwd is not None
         self._toolbox = Toolbox(tools)
         self._trust_project, self._on_progress = trust_project, on_progress
+        self._model = settings.pop("model") if isinstance(settings.get("model"), Model) else None
         self._given = {name: value for name, value in settings.items() if value is not None}
         if folders := self._given.get("add_dirs"):
             self._given["add_dirs"] = [str(existing_folder(f, "--add-dir")) for f in folders]
@@ -104,6 +110,12 @@ class Agent:
             await journal.save()
         return session
 
+    async def timeline(self, reference: str) -> Timeline:
+        """For reading a session, whether or not anyone has it open."""
+        timeline = await Timeline.open(self.index, reference)
+        self._closing.callback(timeline.close)
+        return timeline
+
     async def pending(self) -> list[Question]:
         """The unanswered questions of all sessions."""
         return await self.index.pending()
@@ -154,22 +166,35 @@ class Agent:
             given=self._given,
         )
         feed = Feed(journal.folder.trace)
-        services = Services(configuration, journal, self._toolbox, feed.emit, self._on_progress)
+        services = Services(
+            configuration, journal, self._toolbox, feed.emit, self._on_progress, self._model
+        )
         held.push_async_callback(services.close)
         await services.settle()
         notices = self._what_was_skipped(configuration)
         if is_arriving:
             carried = await journal.carried.all()
-            notices += arrive(root, record.site.base_commit, carried, journal.log.all_changes())
+            notices += arrive(
+                root, record.site.base_commit, carried, changes_in(journal.log.since(0))
+            )
         for notice in notices:
             feed.emit(Notice(notice))
         session = Session(self._graph, services, feed, held.pop_all())
         self._closing.push_async_callback(session.close)
+        if journal.has_begun and await session.debugger.finish_interrupted_work():
+            feed.emit(Notice("Finished a rewind or a bisect that had been interrupted."))
         return session
 
     def _what_was_skipped(self, configuration: Configuration) -> list[str]:
         unknown = {*configuration.settings.disabled_tools} - {*self._toolbox.all}
         notices = [f"disabled_tools names {name!r}, and there is no such tool." for name in unknown]
+        permissions, known = (
+            configuration.settings.permissions,
+            [*self._toolbox.all, "outside_jail"],
+        )
+        for rule in map(Rule.parse, [*permissions.allow, *permissions.deny]):
+            if not fnmatch.filter(map(str.lower, known), rule.tool):
+                notices.append(f"The rule {rule} has no effect: there is no such tool.")
         if skipped := ", ".join(configuration.skipped):
             path = configuration.project.settings_path
             notices.append(f"Skipped {skipped} in {path} until you run `piton trust`.")

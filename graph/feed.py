@@ -34,7 +34,7 @@ class Feed:
 
     def finish(self, done: Done, pending: Sequence[Question]) -> Done:
         """The last event of a stream, with all its notices."""
-        notices, self._notices = tuple(dict.fromkeys(self._notices)), []
+        notices, self._notices = tuple(dict.fromkeys([*self._notices, *done.notices])), []
         done = replace(done, pending=tuple(pending), notices=notices)
         trace(self._trace_path, done)
         return done

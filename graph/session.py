@@ -13,11 +13,14 @@ from ..core.events import Done, Event, Question
 from ..core.messages import Json, Message
 from ..core.settings import Settings
 from ..core.text import storable
+from ..nodes.pausing import Stride
 from ..nodes.services import Services
 from ..storage.answers import Answer, no_such_question
 from ..workspace.places import existing_folder
 from .access import Access
 from .answering import yes_to
+from .debugger.debugger import Debugger
+from .debugger.timeline import Timeline
 from .feed import Feed
 from .jobs import Jobs
 from .thread import Thread
@@ -31,6 +34,8 @@ class Session:
         self.access = Access(services)
         self.jobs = Jobs(services)
         self._thread = Thread(graph, services)
+        self.timeline = Timeline(services.journal, services.tracker, is_live=True)
+        self.debugger = Debugger(self.timeline, self._thread, services, self._halt)
         self._services, self._journal, self._feed = services, services.journal, feed
         self._running: asyncio.Task[Done] | None = None
         self._current_stream: object = None  # None once that stream has been cancelled
@@ -76,18 +81,21 @@ class Session:
         disabled = self.settings.disabled_tools
         return {name: name not in disabled for name in self._services.toolbox.all}
 
-    async def stream(self, message: str | None = None) -> AsyncGenerator[Event]:
+    async def stream(
+        self, message: str | None = None, *, stride: Stride | None = None
+    ) -> AsyncGenerator[Event]:
         """Run a turn, or with no message carry on an unfinished one. `Done` is always last.
 
         Answer each `Question` before asking for the next event and the run goes on. Leave one
         unanswered and it ends as `needs_approval`, to be carried on at any later time.
+        With a `stride`, it pauses after one node or one step.
         """
         message = self._checked(message)
         this = self._current_stream = object()
         await self._stop_running()
         done = Done(self.id, "cancelled")
         while self._current_stream is this:
-            running = self._running = asyncio.create_task(self._thread.run(message))
+            running = self._running = asyncio.create_task(self._thread.run(message, stride))
             events, message = self._feed.listen_until(running), None
             try:
                 while (event := await events.get()) is not None:
@@ -106,9 +114,9 @@ class Session:
             done = replace(done, status="cancelled", pending=())
         yield self._feed.finish(done, await self.pending() if done.pending else [])
 
-    async def run(self, message: str | None = None) -> Done:
+    async def run(self, message: str | None = None, *, stride: Stride | None = None) -> Done:
         """The same, for callers who want only the outcome."""
-        async for event in self.stream(message):
+        async for event in self.stream(message, stride=stride):
             if isinstance(event, Done):
                 return event
         raise AssertionError("a stream ends with Done")
@@ -151,12 +159,22 @@ class Session:
         if self._running:
             _ask_to_stop(self._running)
 
+    def pause(self) -> None:
+        """Stop at the next checkpoint, letting the node that is running finish."""
+        self._services.pausing.is_requested = True
+
     async def clear(self) -> None:
         """Empty the model's context. The stored history stays."""
-        self.cancel()
-        await self._stop_running()
+        await self._halt()
         if not self.is_new:
-            emptied = {"cut": cut_at(self._journal.log.newest), "todos": [], "directory": "."}
+            await self.debugger.settle()
+            emptied = {
+                "account": "cleared the context",
+                "note": "",
+                "cut": cut_at(self._journal.log.newest),
+                "todos": [],
+                "directory": ".",
+            }
             await self._thread.end_turn(emptied)
 
     async def rename(self, name: str) -> None:
@@ -176,7 +194,7 @@ class Session:
         record.directory, record.surroundings = str(directory), ""
         await self._services.configure()
         if not self.is_new:
-            await self._thread.end_turn({"directory": "."})
+            await self._thread.end_turn({"directory": ".", "account": f"moved to {directory}"})
 
     async def enable_tools(self, *names: str) -> None:
         self._services.toolbox.require(names)
@@ -215,6 +233,10 @@ class Session:
                 f"A message may have {LONGEST_MESSAGE:,} characters. Name a file instead."
             )
         return storable(message)
+
+    async def _halt(self) -> None:
+        self.cancel()
+        await self._stop_running()
 
     async def _stop_running(self) -> None:
         while self._running and not self._running.done():

@@ -9,20 +9,34 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph import START
-from langgraph.types import Command, StateSnapshot
+from langgraph.types import Command, Overwrite, StateSnapshot
 from langsmith import tracing_context
 
 from ..core.cancelling import before_cancelling, to_the_end
 from ..core.errors import PitonError
 from ..core.events import Done, Failure, Notice, Question
-from ..core.messages import Reply, Result, Summary, Usage
+from ..core.messages import Reply, Summary, Usage
+from ..nodes.batch import Batch
+from ..nodes.pausing import Pausing, Stride
 from ..nodes.services import Services
 from ..nodes.state import Input, State, Update
 from ..storage.folder import open_private
 from ..storage.journal import Sent
+from ..storage.log import changes_in
+from ..workspace.snapshots.undoing import net_changes
 from .wiring import Graph
 
 NOTHING_UNFINISHED = "Nothing is unfinished in this session."
+
+# For each node, one that leads to it, and the values that make its edge do so.
+_LEADING_TO: dict[str | None, tuple[str, Update]] = {
+    "plan": ("compact", {}),
+    "llm": ("plan", {"too_large": False}),
+    "compact": ("plan", {"too_large": True}),
+    "approve": ("llm", {"answered": False}),
+    "execute": ("approve", {}),
+    None: ("llm", {"answered": True}),
+}
 
 
 class Thread:
@@ -33,8 +47,10 @@ class Thread:
             "recursion_limit": sys.maxsize,  # Piton's own limits can be resumed; this one cannot
         }
 
-    async def run(self, message: str | None) -> Done:
+    async def run(self, message: str | None, stride: Stride | None) -> Done:
         """Until it ends, waits, fails or is cancelled. Each is an outcome, not an error."""
+        cost = self._services.record.usage.cost or 0
+        self._services.pausing = Pausing(stride, is_resuming=message is None, cost_before=cost)
         try:
             await self._invoke(message)
             ending = self._ended()
@@ -55,12 +71,27 @@ class Thread:
     async def state(self) -> State:
         return State(**(await self._graph.aget_state(self._config)).values)
 
-    async def end_turn(self, update: Update) -> None:
-        """A new checkpoint with these values, from which nothing is left to run."""
-        ended = {"message": "", "response": "", "answered": True, "calls": [], **update}
+    async def write_checkpoint(self, update: Update, next_node: str | None) -> None:
+        """A new checkpoint with these values, from which that node runs next."""
+        last_node, steering = _LEADING_TO[next_node]
+        values = update | steering
+        if "message" in values:
+            values["message"] = Overwrite(values["message"])
         with tracing_context(enabled=False):
-            await self._graph.aupdate_state(self._config, ended, as_node="llm")
-        await self._ended()
+            await self._graph.aupdate_state(self._config, values, as_node=last_node)
+        await self._saved(Done(self._services.record.id, "paused" if next_node else "done"))
+
+    async def end_turn(self, update: Update) -> None:
+        await self.write_checkpoint({"message": "", "response": "", "calls": [], **update}, None)
+
+    async def close_begun_calls(self, state: State, next_node: str | None) -> None:
+        """A run that stopped inside `execute` has done things that no checkpoint has yet."""
+        batch = await Batch.open(state, self._services)
+        await batch.close_begun()
+        if len(batch.calls) < len(state.calls):
+            account = {"account": "closed the calls that had begun"}
+            is_over = not batch.calls or next_node == "plan"
+            await self.write_checkpoint(batch.update() | account, "plan" if is_over else "approve")
 
     async def _ended(self) -> Done:
         return await self._saved(await self._outcome())
@@ -104,8 +135,9 @@ class Thread:
     async def _outcome(self) -> Done:
         snapshot = await self._graph.aget_state(self._config)
         state, waiting_for = State(**snapshot.values), _interruption(snapshot)
-        turn = [entry.message for entry in self._services.log.since(state.turn)]
-        changed = {c.path for m in turn if isinstance(m, Result) for c in m.changes}
+        entries = self._services.log.since(state.turn)
+        turn = [entry.message for entry in entries]
+        changed = {change.path for change in net_changes(changes_in(entries))}
         done = Done(
             session=self._services.record.id,
             status="done",
@@ -115,7 +147,9 @@ class Thread:
             usage=sum((m.usage for m in turn if isinstance(m, Reply | Summary)), Usage()),
         )
         if state.message or await self._lost_message(snapshot):  # the figures are the last turn's
-            return Done(done.session, "done")
+            done = Done(done.session, "done")
+        if "paused" in waiting_for:
+            return replace(done, status="paused", notices=(waiting_for["paused"],))
         if questions := waiting_for.get("questions"):
             return replace(
                 done, status="needs_approval", pending=tuple(Question(**q) for q in questions)

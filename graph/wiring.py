@@ -10,6 +10,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
+from langgraph.types import interrupt
 
 from ..core.events import NodeStarted
 from ..nodes.approve import approve
@@ -27,7 +28,7 @@ Node = Callable[[State, Runtime[Services]], Awaitable[Update]]
 def build_graph(checkpointer: BaseCheckpointSaver | None) -> Graph:
     graph = StateGraph(State, Services, input_schema=Input, output_schema=Output)
     for node in (plan, llm, approve, execute, compact):
-        graph.add_node(_announced(node))
+        graph.add_node(_observed(node))
     graph.add_edge(START, "plan")
     graph.add_conditional_edges("plan", after_plan, ["llm", "compact"])
     graph.add_conditional_edges("llm", after_llm, ["approve", "compact", "plan", END])
@@ -53,10 +54,14 @@ async def after_execute(state: State) -> str:
     return "approve" if state.calls else "plan"  # calls are left when one raised a new question
 
 
-def _announced(node: Node):  # noqa: ANN202
+def _observed(node: Node):  # noqa: ANN202
+    """Every node can be paused before it starts, and says when it does."""
+
     @wraps(node)
-    async def announced(state: State, runtime: Runtime[Services]) -> Update:
+    async def observed(state: State, runtime: Runtime[Services]) -> Update:
+        if reason := runtime.context.reason_to_pause(node.__name__, state):
+            interrupt({"paused": f"Paused before {node.__name__}, {reason}."})
         runtime.context.emit(NodeStarted(node.__name__))
         return await node(state, runtime)
 
-    return announced
+    return observed

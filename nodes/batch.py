@@ -50,6 +50,7 @@ class Batch:
     def update(self) -> Update:
         now = {
             "head": self.head,
+            "files": self._services.log.newest,
             "calls": self.calls,
             "todos": self._todos,
             "jobs": self._jobs,
@@ -72,6 +73,10 @@ class Batch:
                 await self._run_reads(review)
             else:
                 await self._run_alone(review)
+
+    async def close_begun(self) -> None:
+        while self.calls and await self._pick_up_earlier_run():
+            pass
 
     async def abandon(self) -> None:
         """Give every open call its result, starting none."""
@@ -157,7 +162,9 @@ class Batch:
         if "arguments" in self.calls[0].get("answer", {}):
             edited = clipped(json.dumps(review.sent), room)
             text = f"[The user changed the arguments to {edited}]\n{text}"
-        result = replace(result, text=text, call_id=review.call.id, tool=review.call.tool)
+        result = replace(
+            result, text=text, call_id=review.call.id, tool=review.call.tool, step=self._state.step
+        )
         self._reviewer.files.remember(result.seen)
         journal, also = self._services.journal, []
         if result.job:

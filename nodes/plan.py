@@ -27,6 +27,9 @@ async def plan(state: State, runtime: Runtime[Services]) -> Update:
         interrupt({"limit": limit})  # returns when the user says to go on
         update = {"steps_waived": state.steps, **_COUNTERS_AT_REST}
     update |= await _report_ended_jobs(replace(state, **update), services)
+    if state.note:
+        head = await services.log.append(update.get("head", state.head), Said(state.note, "piton"))
+        update |= {"head": head, "note": ""}
     state = replace(state, **update)
 
     preamble, model = services.preamble, services.model.endpoint.name
@@ -46,7 +49,9 @@ async def _begin_turn(state: State, services: Services) -> Update:
     await batch.abandon()
     head = await services.log.append(batch.head, Said(state.message))
     turn = {"head": head, "turn": head, "steps": 0, "steps_waived": 0, **_COUNTERS_AT_REST}
-    return batch.update() | turn | {"message": "", "response": "", "answered": False}
+    return (
+        batch.update() | turn | {"message": "", "response": "", "answered": False, "undone": None}
+    )
 
 
 async def _report_ended_jobs(state: State, services: Services) -> Update:

@@ -57,6 +57,10 @@ class State:
     directory: str = "."  # where the next command starts, from the working directory
     jobs: list[str] = field(default_factory=list)  # those whose end the model has yet to hear of
 
+    note: str = ""  # from Piton to the model, until `plan` has logged it
+    files: int = ROOT  # the files are as the log's entries up to this one left them, on any branch
+
+    step: int = 0  # model calls since the session began
     turn: int = ROOT  # the entry that began it
     steps: int = 0  # in this turn
     steps_waived: int = 0  # those that came before the user last said to go past a limit
@@ -65,4 +69,6 @@ class State:
     compactions: int = 0  # since the last reply
     blind_compactions: int = 0  # in this turn, that folded results before the model saw them
 
+    rewind: list[int] = field(default_factory=list)  # the last one's checkpoint, and its target
+    undone: int | None = None  # the checkpoint that a redo returns to
     account: str = ""  # what the last node did, for people

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from ..core.events import Notice
 from ..core.messages import FileChange, Json, Result
+from ..core.text import one_line
 from ..storage.carried import Carried
 from ..storage.folder import digest_of
 from ..tools.effect import Effect
+from ..workspace.site import git_position
 from ..workspace.snapshots.scan import NotCovered
 from ..workspace.snapshots.versions import SKIPPED_FOLDER, look_at
 from .review import Review
@@ -20,14 +22,21 @@ _MOST_NAMED = 20
 
 async def look_before(review: Review, services: Services) -> Json:
     """Kept in the ledger with "started", so that the second look can be taken after a crash."""
-    intent: Json = {}
+    placement = review.ruling.placement
+    if review.effect is Effect.COMMAND and placement.only_reads:
+        return {}
+    intent: Json = {"git": await asyncio.to_thread(git_position, services.places.root)}
+    if not review.change:
+        intent["effect"] = (
+            "" if placement.jailed else one_line(f"{review.call.tool} {review.subject}", 100)
+        )
     try:
         if change := review.change:
             intent["path"] = services.places.in_workspace(change.path)
             intent["before"] = look_at(change.path)[0]
             intent["after"] = None if change.after is None else digest_of(change.after)
             await asyncio.to_thread(services.tracker.keep, change.path)
-        elif not (review.effect is Effect.COMMAND and review.ruling.placement.only_reads):
+        else:
             intent["snapshot"] = await asyncio.to_thread(services.tracker.take)
     except NotCovered as why:
         intent["not_covered"] = str(why)
@@ -47,12 +56,14 @@ async def with_changes(result: Result, intent: Json, services: Services) -> Resu
         why = str(error)
     if why and why != services.last_not_covered:
         services.emit(Notice(f"File changes are not being recorded: {why}."))
-    services.last_not_covered = why
+    services.last_not_covered = why or services.last_not_covered
     changes = tuple(change for change in changes if change.before != change.after)
     if result.failure == "outcome_unknown" and "snapshot" in intent and not why:
         names = ", ".join(change.path for change in changes[:_MOST_NAMED]) or "none"
         result = replace(result, text=f"{result.text}\n[Files changed since it began: {names}]")
-    return replace(result, changes=changes, not_covered=why)
+    return replace(
+        result, changes=changes, not_covered=why, effect=intent.get("effect"), git=intent.get("git")
+    )
 
 
 def carrying(changes: tuple[FileChange, ...], services: Services) -> dict[str, Carried]:

@@ -13,6 +13,7 @@ from ..core.settings import Settings
 from .assembly import Assembly
 from .failures import refused, unreachable
 from .model import Model
+from .prices import priced
 
 _PAUSES = {"network": (0.25, 1), "overload": (0.5, 2, 8), "rate_limit": (2, 8, 20)}
 _LONGEST_PAUSE = 60
@@ -48,6 +49,7 @@ class Asker:
         failure = "cancelled"
         try:
             await self._stream(prompt, assembly)
+            assembly.usage = priced(assembly.usage, self.model.endpoint)
             reply = assembly.reply()
             failure = "cut_off" if reply.cut_off else None
             return reply

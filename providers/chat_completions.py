@@ -11,11 +11,12 @@ from langchain_core.messages import AIMessageChunk, ToolCallChunk
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_openai.chat_models.base import BaseChatOpenAI
 
-from ..core.messages import Json, Prompt, Reply, Result, Said, Sendable
+from ..core.messages import Json, Prompt
 from .assembly import THOUGHT_FIELDS
 from .endpoints import Endpoint
 from .failures import refused, unreachable
 from .model import Model
+from .plain_chat import plain_messages, plain_tools
 
 _ASSUMED_WINDOW = 128_000  # too high a guess is mended by the server's overflow error
 _LISTING_SECONDS = 3
@@ -63,15 +64,12 @@ class ChatCompletionsModel(Model):
         body: Json = {
             "model": self.endpoint.model,
             "max_completion_tokens" if is_openai else "max_tokens": prompt.max_tokens,
-            "messages": [
-                {"role": "system", "content": prompt.system},
-                *map(self._on_the_wire, prompt.messages),
-            ],
+            "messages": plain_messages(prompt.system, prompt.messages, self.endpoint.name),
             "stream": True,
             "stream_options": {"include_usage": True},
         }
         if prompt.tools:
-            body["tools"] = [{"type": "function", "function": tool} for tool in prompt.tools]
+            body["tools"] = plain_tools(prompt.tools)
         return body
 
     async def stream(self, body: Json) -> AsyncGenerator[AIMessageChunk]:
@@ -88,28 +86,6 @@ class ChatCompletionsModel(Model):
 
     async def close(self) -> None:
         await self._client.close()
-
-    def _on_the_wire(self, message: Sendable) -> Json:
-        match message:
-            case Said():
-                return {"role": "user", "content": message.text}
-            case Result():
-                return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
-            case Reply():
-                wire: Json = {"role": "assistant", "content": message.text}  # some refuse null
-                if message.calls:
-                    wire["tool_calls"] = [
-                        {
-                            "id": call.id,
-                            "type": "function",
-                            "function": {"name": call.tool, "arguments": call.arguments},
-                        }
-                        for call in message.calls
-                    ]
-                    # DeepSeek and Kimi refuse a call that comes back without its reasoning.
-                    if message.thought and message.model == self.endpoint.name:
-                        wire[message.thought_field] = message.thought
-                return wire
 
 
 class _Completions:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from ..core.errors import UsageError
-from ..core.settings import ModelSettings, ProviderSettings, ProviderType, Settings
+from ..core.settings import ModelSettings, Price, ProviderSettings, ProviderType, Settings
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Endpoint:
     key_variable: str | None
     key: str | None = field(repr=False)
     context_window: int | None  # if the settings give one
+    price: Price | None = None
 
     @property
     def address(self) -> str:
@@ -66,9 +67,9 @@ def find_endpoint(settings: Settings, environment: Mapping[str, str]) -> Endpoin
     provider_name, _, model = name.partition(":")
     provider = _provider(provider_name, settings)
     if provider is None or not model:
-        known = ", ".join(dict.fromkeys([*SERVICES, *settings.providers]))
+        names = ", ".join(dict.fromkeys([*SERVICES, *settings.providers]))
         raise UsageError(
-            f"Give the model as PROVIDER:MODEL, not {name!r}. The providers are: {known}."
+            f"Give the model as PROVIDER:MODEL, not {name!r}. The providers are: {names}."
         )
     service = SERVICES[provider.type]
     url, key_variable = provider.base_url, provider.api_key_env
@@ -81,9 +82,10 @@ def find_endpoint(settings: Settings, environment: Mapping[str, str]) -> Endpoin
         raise UsageError(f"{name} needs a key. Set {key_variable}, here or in Piton's own .env.")
     if key and not (key.isascii() and key.isprintable()):
         raise UsageError(f"{key_variable} holds characters that no key has. Copy the key again.")
-    window = settings.context_window or provider.models.get(model, ModelSettings()).context_window
+    known = provider.models.get(model, ModelSettings())
+    window = settings.context_window or known.context_window
     url = _checked(url or service.url, provider.type)
-    return Endpoint(name, model, service, url, key_variable, key, window)
+    return Endpoint(name, model, service, url, key_variable, key, window, known.price)
 
 
 def key_variables(settings: Settings) -> set[str]:

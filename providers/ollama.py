@@ -16,6 +16,7 @@ from ..core.messages import Json, Prompt, Reply, Result, Said, Sendable
 from .endpoints import Endpoint
 from .failures import refused, unreachable
 from .model import Model
+from .plain_chat import plain_tools
 
 _DEFAULT_WINDOW = 32_768  # Ollama allocates the whole window, so a model's maximum may not fit
 _SHOW_SECONDS = 30
@@ -49,7 +50,7 @@ class OllamaModel(Model):
                 {"role": "system", "content": prompt.system},
                 *map(_on_the_wire, prompt.messages),
             ],
-            "tools": [{"type": "function", "function": tool} for tool in prompt.tools],
+            "tools": plain_tools(prompt.tools),
             "options": {"num_ctx": await self.window(), "num_predict": prompt.max_tokens},
             "truncate": False,  # or the server silently drops the oldest messages, the task first
             "stream": True,

@@ -34,3 +34,8 @@ class Carried:
             return zlib.decompressobj().decompress(base64.b64decode(self.packed), LARGEST_CARRIED)
         except (ValueError, zlib.error):
             raise StorageError(f"The session's copy of {self.path} is damaged.") from None
+
+
+def is_ordinary_path(name: str) -> bool:
+    """Inside a workspace, and not among the files that git or Piton obeys."""
+    return "\0" not in name and not {"", "..", ".git", ".piton"} & {*name.lower().split("/")}

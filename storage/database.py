@@ -83,7 +83,7 @@ class Database(ABC):
 
     @asynccontextmanager
     async def holding(self, name: str) -> AsyncIterator[None]:
-        """For a short piece of work that reads and then writes: the store has no compare-and-set."""
+        """For short work that reads and then writes: the store has no compare-and-set."""
         if not await self.lock(name, _LONGEST_WAIT):
             raise StorageError(f"Another Piton has held the lock {name!r} for too long. End it.")
         try:

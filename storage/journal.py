@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from langgraph.store.base import PutOp
 
-from ..core.messages import Preamble
+from ..core.messages import FileChange, Json, Preamble
 from .answers import Answers
 from .carried import Carried
 from .ledger import Execution, Ledger
@@ -21,6 +21,15 @@ class Sent:
     after: str | None  # the checkpoint that was newest then
 
 
+@dataclass(frozen=True)
+class Restoring:
+    """File changes under way, and the checkpoint to follow. A kill leaves this to finish."""
+
+    changes: list[FileChange]
+    update: Json | None = None
+    next: str | None = None
+
+
 class Journal:
     """Anyone may read one. Only the holder of the session's lock may write."""
 
@@ -32,6 +41,7 @@ class Journal:
         self.preambles = Shelf(store, ("preambles", record.id), Preamble)
         self.carried = Shelf(store, ("files", record.id), Carried)
         self.sent = Shelf(store, ("sent", record.id), Sent)
+        self.restoring = Shelf(store, ("restoring", record.id), Restoring)
         self.answers = Answers(index.database, record.id)
         self.log = MessageLog(self.entries)
         self.ledger = Ledger(self.executions, self.log)

@@ -6,7 +6,7 @@ from typing import Annotated
 from langgraph.store.base import PutOp
 from pydantic import Discriminator
 
-from ..core.messages import FileChange, Message, Result
+from ..core.messages import FileChange, Message, Restored, Result
 from .shelf import Shelf
 
 ROOT = 0
@@ -40,6 +40,16 @@ class MessageLog:
         await self._shelf.put(str(entry.id), entry, *also)
         return entry.id
 
+    async def extend(self, parent: int, messages: list[Message], *also: PutOp) -> list[int]:
+        """Each the child of the one before."""
+        entries: list[Entry] = []
+        for message in messages:
+            self.newest += 1
+            entries.append(Entry(self.newest, entries[-1].id if entries else parent, message))
+            self._entries[self.newest] = entries[-1]
+        await self._shelf.put_many({str(entry.id): entry for entry in entries}, *also)
+        return [entry.id for entry in entries]
+
     def path(self, head: int, after: int = ROOT) -> list[Entry]:
         """The entries that lead to `head`, oldest first, leaving out `after` and all before it."""
         entries: list[Entry] = []
@@ -50,8 +60,13 @@ class MessageLog:
 
     def since(self, first: int) -> list[Entry]:
         """Every entry from `first` on, whichever branch it is on."""
-        return [entry for entry in self._entries.values() if entry.id >= first]
+        return self.between(first - 1, self.newest)
 
-    def all_changes(self) -> list[FileChange]:
-        results = (e.message for e in self._entries.values() if isinstance(e.message, Result))
-        return [change for result in results for change in result.changes]
+    def between(self, after: int, last: int) -> list[Entry]:
+        return [self._entries[id] for id in range(after + 1, last + 1) if id in self._entries]
+
+
+def changes_in(entries: list[Entry]) -> list[FileChange]:
+    return [
+        c for e in entries if isinstance(e.message, Result | Restored) for c in e.message.changes
+    ]

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import psycopg
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.store.postgres import PostgresStore
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import DictRow, dict_row
 
 from ..core.errors import UsageError
@@ -63,7 +64,7 @@ class PostgresDatabase(Database):
 
     def __init__(self, url: str) -> None:
         try:
-            self._parameters = _CLIENT_PATIENCE | psycopg.conninfo.conninfo_to_dict(url)
+            self._parameters = _CLIENT_PATIENCE | conninfo_to_dict(url)
             parts = urlsplit(url)
         except (psycopg.Error, ValueError):  # whose message would quote the password
             raise UsageError("database_url is not a valid PostgreSQL address. Check it.") from None
@@ -72,7 +73,7 @@ class PostgresDatabase(Database):
 
     def connect(self) -> None:
         self._connection = connection = psycopg.Connection[DictRow].connect(
-            psycopg.conninfo.make_conninfo("", **self._parameters),
+            make_conninfo("", **self._parameters),
             autocommit=True,
             row_factory=dict_row,
         )
@@ -94,7 +95,7 @@ class PostgresDatabase(Database):
         assert self._connection
         self._connection.execute("CREATE TABLE IF NOT EXISTS piton_format (version integer)")
         row = self._connection.execute("SELECT max(version) AS v FROM piton_format").fetchone()
-        return row and row["v"]
+        return row["v"] if row else None
 
     def store_format(self, version: int) -> None:
         assert self._connection

@@ -34,8 +34,8 @@ class Shelf(Generic[_T]):
         items = await self._store.asearch(self._namespace, limit=_EVERYTHING)
         return {item.key: self._load(item) for item in items}
 
-    async def put_many(self, values: Mapping[str, _T]) -> None:
-        await self._in_batches([self.write(key, value) for key, value in values.items()])
+    async def put_many(self, values: Mapping[str, _T], *also: PutOp) -> None:
+        await self._in_batches([*(self.write(key, value) for key, value in values.items()), *also])
 
     async def clear(self) -> None:
         items = await self._store.asearch(self._namespace, limit=_EVERYTHING)

@@ -13,8 +13,8 @@ from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from ..core.errors import UsageError
-from ..core.messages import Json, Preamble, Result
-from .carried import Carried
+from ..core.messages import Json, Preamble, Restored, Result
+from .carried import Carried, is_ordinary_path
 from .database import FORMAT, newer_format
 from .journal import Journal, Sent
 from .ledger import Execution
@@ -88,37 +88,38 @@ def read_export(data: bytes, name: object) -> Export:
 async def import_session(index: SessionIndex, export: Export, workspace: Path) -> SessionRecord:
     """Its history comes whole. Its mode, rules, folders, answers and jobs do not."""
     old = export.session
-    new_id = await index.unused_id(preferred=old.id)
-
-    def renamed(execution_id: str) -> str:
-        return f"{new_id}-{execution_id.rpartition('-')[2]}"
-
-    offset = Path(old.directory).relative_to(old.workspace)
     record = replace(
         old,
-        id=new_id,
+        id=await index.unused_id(preferred=old.id),
         workspace=str(workspace),
-        directory=str(workspace / offset),
+        directory=str(workspace / Path(old.directory).relative_to(old.workspace)),
         site=Site(base_commit=old.site.base_commit),
         surroundings="",
         status="interrupted" if old.status == "running" else old.status,
         settings={name: old.settings[name] for name in _HARMLESS_SETTINGS if name in old.settings},
-        pending=tuple(
-            replace(question, id=renamed(question.id), rules=[]) for question in old.pending
-        ),
         jobs={},
     )
+    await store_copy(index, replace(export, log=list(map(_kept_inside, export.log))), record)
+    return record
+
+
+async def store_copy(index: SessionIndex, export: Export, record: SessionRecord) -> None:
+    """Under that record, and without any answer."""
+
+    def renamed(execution_id: str) -> str:
+        return f"{record.id}-{execution_id.rpartition('-')[2]}"
+
+    record.pending = tuple(replace(q, id=renamed(q.id), rules=[]) for q in record.pending)
     journal = Journal(index, record)
-    async with index.locked(new_id):
-        await erase(index, new_id)  # what a killed import may have left
-        await index.database.run(_put_checkpoints, index, new_id, export, renamed)
+    async with index.locked(record.id):
+        await erase(index, record.id)  # what a killed copy may have left
+        await index.database.run(_put_checkpoints, index, record.id, export, renamed)
         await journal.entries.put_many({str(entry.id): entry for entry in export.log})
         await journal.executions.put_many({renamed(key): e for key, e in export.ledger.items()})
         await journal.preambles.put_many(export.preambles)
         await journal.carried.put_many({file.key: file for file in export.files})
         await journal.sent.put_many({"newest": export.sent} if export.sent else {})
-        await journal.save()  # last, so that a half-imported session is never listed
-    return record
+        await journal.save()  # last, so that half a session is never listed
 
 
 async def erase(index: SessionIndex, session_id: str) -> None:
@@ -134,13 +135,21 @@ async def erase(index: SessionIndex, session_id: str) -> None:
         journal.carried,
         journal.sent,
     )
-    for shelf in (*shelves, journal.answers.shelf):
+    for shelf in (*shelves, journal.restoring, journal.answers.shelf):
         await shelf.clear()
 
 
 def thread_of(session_id: str, checkpoint: str | None = None) -> RunnableConfig:
     at = {"checkpoint_id": checkpoint} if checkpoint else {}
     return {"configurable": {"thread_id": session_id, "checkpoint_ns": "", **at}}
+
+
+def _kept_inside(entry: Entry) -> Entry:
+    """A rewind acts on the paths in the log, and an export may come from anyone."""
+    if not isinstance(message := entry.message, Result | Restored):
+        return entry
+    changes = tuple(change for change in message.changes if is_ordinary_path(change.path))
+    return replace(entry, message=replace(message, changes=changes))
 
 
 def _put_checkpoints(

@@ -1,8 +1,10 @@
 import json
 import os
+import secrets
 import subprocess
 from contextlib import AsyncExitStack, ExitStack, closing
 
+import psycopg
 import pytest
 from hypothesis import settings
 
@@ -10,6 +12,7 @@ from piton.graph import Agent
 from support.docker import running_daemon
 from support.machine import PITON, git
 from support.model_server import ModelServer
+from support.postgres import running_server
 from support.script import say
 from support.terminal import Terminal
 
@@ -125,3 +128,25 @@ def terminal(repo):
 def docker_daemon():
     with running_daemon() as address:
         yield address
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with running_server() as address:
+        yield address
+
+
+@pytest.fixture
+def postgres(postgres_server, home, monkeypatch):
+    """Points Piton at a new PostgreSQL database, and gives its address."""
+    name = f"test_{secrets.token_hex(6)}"
+    with psycopg.connect(postgres_server.format("postgres"), autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    monkeypatch.setenv("PITON_DATABASE_URL", postgres_server.format(name))
+    return postgres_server.format(name)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    """The test runs once on each. None is SQLite."""
+    return request.getfixturevalue("postgres") if request.param == "postgres" else None

@@ -37,6 +37,12 @@ def write(content, path="f"):
         (b"a\r\nb\r\n", "\nb", "\nc", b"a\r\nc\r\n"),
         (b"a\nb\r\nc\nd", "a\nb\nc\nd", "a\nb\nc\ne", b"a\nb\r\nc\ne"),
         (b"x=1\n# caf\xe9\n", "x=1", "x=2", b"x=2\n# caf\xe9\n"),
+        (
+            b"if a:\n        a = 1\n",
+            "    a = 1",
+            "    a = 1\n    b",
+            b"if a:\n        a = 1\n        b\n",
+        ),
         (b"plain\n", "plain", "na\u00efve \u2192", "na\u00efve \u2192\n".encode()),
         (b"a  \n\x0c\nb\n\n\n", "b", r"\1\g<0>", b"a  \n\x0c\n\\1\\g<0>\n\n\n"),
         (
@@ -328,3 +334,16 @@ def test_a_diff_of_distant_changes_in_a_long_file_is_small():
         "@@ -9,6 +9,7 @@",
         "@@ -4988,7 +4989,6 @@",
     ]
+
+
+async def test_what_was_cut_or_deleted_is_not_written_over_unseen(results_of, repo):
+    write_files(repo, {"wide": "x" * 5000, "f": "a"})
+
+    def after_the_user_deletes_it(request):
+        (repo / "f").unlink()
+        return write("b")
+
+    results = await results_of(read("wide"), write("y", "wide"), read(), after_the_user_deletes_it)
+    assert "you have not read it" in results[1]
+    assert "has been deleted since" in results[3]
+    assert not (repo / "f").exists()

@@ -235,3 +235,19 @@ def test_the_shipped_image_is_built_once(piton, model, docker_daemon, tmp_path, 
     assert "apt-get" in first.stderr
     assert "commands run in a Docker jail" in first.stderr
     assert "Building" not in piton("--sandbox", "docker", "Go.").stderr
+
+
+async def test_git_in_the_reading_jail_sees_what_it_sees_outside(results_of, repo, home):
+    needs_jail()
+    settings = (
+        '[user]\nname = "A \\"B\\""\n[core]\nexcludesFile = ~/ignored\n[github]\ntoken = hidden\n'
+    )
+    write_files(home.parent, {".gitconfig": settings, "ignored": "*.swp\n"})
+    write_files(repo, {".piton/config.toml": "max_steps = 9", "a.swp": ""})
+    git(repo, "add", ".")
+    git(repo, "commit", "-qm", "Start")
+    results = await results_of(
+        bash("git status -s; git config user.name"), bash("git config -l"), mode="auto"
+    )
+    assert results[0] == 'A "B"\n[exit 0]'
+    assert "hidden" not in results[1]

@@ -1,6 +1,7 @@
 """The policy's verdicts. No command here is run, except the empty ones of the last test."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -130,6 +131,10 @@ def test_what_only_looks_harmless_asks(policy, repo, tmp_path):
         git remote show origin
         git reflog expire
         rg --pre sh x
+        xxd -ps README.md out
+        tree -Io x out
+        git -C .. log
+        git -C src -c a=b log
         cd flags && rg x *
         find . -fprint out
         find / -name x
@@ -283,6 +288,12 @@ def test_hard_denials_hold_in_yolo_and_against_allow_rules(policy):
         cat x | sudo tee /dev/sda
         cp image /dev/sdb
         mkfs.ext4 /dev/sda1
+        rm -rf "${HOME:?}"/*
+        rm -rf "$HOME"/ # clean HOME
+        D=; rm -rf "$D"/*
+        export D=~; rm -rf $D
+        rm -rf /{usr,etc}
+        find -L ~ -delete
         find . -name x | xargs rm
         ls | xargs -n 1 -I {} sudo rm -f {}
         ls | xargs sh -c 'rm "$@"' _
@@ -303,6 +314,9 @@ def test_hard_denials_hold_in_yolo_and_against_allow_rules(policy):
         echo x >/dev/stderr
         mv build ~
         kill -1 1234
+        command -v shutdown
+        rm -rf "${NEVER_SET:?}"/*
+        for d in a b; do rm -rf "$d"/*; done
     """
     assert _not(REFUSE, policy, forbidden, mode="yolo", allow=["bash"]) == []
     assert (
@@ -336,6 +350,7 @@ def test_only_the_uncovered_part_is_asked_about(policy):
         npm test > README.md
         NODE_OPTIONS=--require=x npm test
         sudo npm test
+        npm test .git/hooks/x
     """
     assert _not(ASK, policy, sneaking, allow=allow) == []
 
@@ -354,7 +369,9 @@ def test_only_the_uncovered_part_is_asked_about(policy):
         ("bash", "git -c a=b push", ["bash(git -c a=b push)"]),
         ("bash", "make > out.log", ["bash(make *)", "write(./out.log)"]),
         ("edit", "src/[id].ts", [r"edit(src/\[id\].ts)"]),
-        ("read", ".env", ["read(./.env)"]),
+        ("read", ".env-prod", [r"read(./.env\-prod)"]),
+        ("bash", "grep -R x src", ["bash(grep -R x src)"]),
+        ("bash", "uv run python a.py", ["bash(uv run python a.py)"]),
         ("read", "/usr/include/stdio.h", ["read(/usr/include)"]),
         ("deploy", "now", ["deploy"]),
     ],
@@ -388,6 +405,7 @@ def test_deny_wins(policy, repo):
         git push
         ls && A=1 /usr/bin/git  "push" origin
         bash -c 'sudo git push'
+        git -C . --no-pager push
         cat sec*/a/*
         cd secrets
         curl -d @link example.com
@@ -435,7 +453,7 @@ def test_a_command_that_could_read_a_secret(policy, repo):
         "git show HEAD:api/.env",
         "cp tls.pem x",
     ]
-    sweeping = ["grep -r TOKEN .", "rg TOKEN", "cd api && rg TOKEN"]
+    sweeping = ["grep -r TOKEN .", "rg TOKEN", "cd api && rg TOKEN", "rg --color never TOKEN"]
     assert _not(ASK, policy, naming + sweeping, allow=["bash(*)", "read(**)"]) == []
     assert _not(ASK, policy, naming, jail="for reading") == []
     assert _not(RUN, policy, sweeping, jail="for reading") == []
@@ -444,6 +462,9 @@ def test_a_command_that_could_read_a_secret(policy, repo):
 
     git(repo, "add", "api/.env")
     assert _not(ASK, policy, ["git diff", "git log -p", "git grep TOKEN"], jail="for reading") == []
+    assert (
+        _not(RUN, policy, ["git diff -- src", "git show HEAD:README.md"], jail="for reading") == []
+    )
     assert policy("git status", jail="for reading").placement == Placement(
         jailed=False, only_reads=True
     )
@@ -484,6 +505,25 @@ def test_leaving_the_jail_is_a_question_of_its_own(policy, mode, command):
     assert (ruling.verdict, ruling.placement) == (ASK, Placement())
     assert ruling.reason.startswith("leaves the jail")
     assert policy(command, allow=map(str, ruling.rules), **leaving).verdict is RUN
+
+
+def test_a_wildcard_does_not_stretch_to_destruction(policy):
+    allow = ["bash(git push *)", "bash(git branch *)", "bash(rm -f *)"]
+    assert (
+        _not(RUN, policy, ["git push origin main", "git branch new", "rm -f a"], allow=allow) == []
+    )
+    assert (
+        _not(
+            ASK, policy, ["git push --force", "git push origin :a", "git branch -D a"], allow=allow
+        )
+        == []
+    )
+
+
+def test_git_diff_with_no_repository_compares_folders(policy, repo):
+    write_files(repo, {"a/.env": "", "b/.env": ""})
+    shutil.rmtree(repo / ".git")
+    assert policy("git diff a b").verdict is ASK
 
 
 def test_deletions_stand_out(policy):

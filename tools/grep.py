@@ -24,14 +24,16 @@ async def grep(
     context: ToolContext, pattern: str, path: str = ".", glob: str = "", around: int = 0
 ) -> str:
     """Search file contents for a regular expression; (?i) ignores case. around adds that many
-    lines before and after each match. Skips ignored files."""
+    lines before and after each match. Skips ignored files and secrets."""
     target, places = existing(context, path), context.places
     is_chosen = glob_filter(glob or "*", target if target.is_dir() else target.parent, places)
 
+    # A secret that is named as the path has been through approval.
+    is_hidden = places.is_denied if places.is_secret(target) else places.is_hidden
+
     @cache
     def is_searched(file: str) -> bool:
-        # A secret that is named as the path has been through approval.
-        return is_chosen(file) and (file == str(target) or not places.is_hidden(Path(file)))
+        return is_chosen(file) and not is_hidden(Path(file))
 
     search = matches_under(target, pattern, places.root)
     found, warning = await collect(search, lambda match: is_searched(match.path))

@@ -1,6 +1,7 @@
 import difflib
 import io
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
@@ -14,6 +15,7 @@ from .effect import Effect
 from .tool import ToolContext, tool
 
 _LONGEST_LINE = 2000
+_CUT_LINE = re.compile(r"^(\d+)\t.*\[cut: [\d,]+ more characters\]$", re.MULTILINE)
 _SAMPLE_BYTES = 64_000
 
 
@@ -30,6 +32,8 @@ def read(context: ToolContext, path: str, offset: int = 1, limit: int = 2000) ->
     data = bytes_at(target) or b""
     stream = io.StringIO(_text_of(data, path, size).text, newline="\n")
     page, following = _page(stream, offset, limit, 2 * context.output_bytes)
+    if cut := _CUT_LINE.search(page):  # the rest of that line has not been seen
+        following = int(cut[1])
     return Result(page, seen=context.files.note_read(target, data, offset, following))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..core.errors import UsageError
 from ..core.messages import FileChange
 from ..core.text import counted
-from ..storage.carried import Carried
+from ..storage.carried import Carried, is_ordinary_path
 from .repository import git_output, may_run_programs
 from .site import head_of
 from .snapshots.versions import Version, digest_in, is_kept, look_at, put, with_content
@@ -80,9 +80,8 @@ def _can_travel(file: Carried, root: Path) -> bool:
 
 def _is_plainly_inside(name: str, root: Path) -> bool:
     """An export may come from anyone."""
-    parent, parts = (root / name).parent, {part.lower() for part in Path(name).parts}
-    is_direct = "\0" not in name and os.path.realpath(parent) == str(parent)
-    return is_direct and parent.is_relative_to(root) and not parts & {"..", ".git", ".piton"}
+    parent = (root / name).parent
+    return is_ordinary_path(name) and os.path.realpath(parent) == str(parent)
 
 
 def _digest(version: Version) -> Version:

@@ -38,9 +38,16 @@ class Files:
         """The bytes that a change starts from. Refuses if the model's picture of them is old."""
         if path in self.assumed:
             return self.assumed[path]
-        if (data := bytes_at(path)) is None:
-            return None
+        data = bytes_at(path)
         seen, name = self.seen().get(self.places.in_workspace(path)), self.places.shown(path)
+        if data is None:
+            if seen:
+                advice = "If you mean to create it again, send the call again."
+                raise StaleFile(
+                    f"{name} has been deleted since you saw it. {advice}",
+                    self.note_changed(path, None, is_whole=True),
+                )
+            return None
         if seen and seen["digest"] != digest_of(data):
             raise self._stale(path, seen, data)
         if must_have_read and data and (unread := seen["unread"] if seen else 1):

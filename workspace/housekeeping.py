@@ -10,6 +10,7 @@ from pathlib import Path
 from ..core.errors import SessionInUse
 from ..core.project import folder_of_project
 from ..storage.journal import Journal
+from ..storage.log import changes_in
 from ..storage.sessions import SessionIndex, SessionRecord
 from ..storage.transfer import erase
 from .job import Job
@@ -73,7 +74,9 @@ async def _prune_vault(index: SessionIndex, path: Path, users: list[SessionRecor
             journal = Journal(index, record)
             await journal.log.load()
             versions = (
-                v for change in journal.log.all_changes() for v in (change.before, change.after)
+                v
+                for change in changes_in(journal.log.since(0))
+                for v in (change.before, change.after)
             )
             needed.update(digest_in(version) for version in versions if version)
         with closing(Vault(path)) as vault:

@@ -25,21 +25,31 @@ def replace(text: str, old: str, new: str, *, everywhere: bool) -> Replaced:
     if old == new:
         raise ToolError("old_string and new_string are the same, so nothing would change.")
     exact = re.compile(r"\r?\n".join(map(re.escape, old.split("\n"))))
-    if first := exact.search(text):
+    if (first := exact.search(text)) and not _is_under_indented(first, old, new):
         if not everywhere:
-            _require_unique(exact, first, text)
+            _require_unique(exact, first, text, "Include a neighbouring line, or set replace_all.")
         result, count = exact.subn(lambda match: _with_line_ends_of(match, new), text)
         return Replaced(result, f"Replaced {count} occurrences." if count > 1 else "")
     loose = _ignoring_indentation(old)
     if loose is None or (first := loose.search(text)) is None:
         raise ToolError(f"old_string is not in the file. {_nearest(text, old)}")
-    _require_unique(loose, first, text)
+    _require_unique(loose, first, text, "Quote it with its exact indentation.")
     fitted = _with_line_ends_of(first, _reindented(new, old, first[0].replace("\r\n", "\n")))
     remark = "The indentation differed; the file's own was kept."
     return Replaced(text[: first.start()] + fitted + text[first.end() :], remark)
 
 
-def _require_unique(pattern: re.Pattern[str], first: re.Match[str], text: str) -> None:
+def _is_under_indented(match: re.Match[str], old: str, new: str) -> bool:
+    """It matches only the end of a line's indentation, and new lines would land too far left."""
+    missed = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.start()]
+    if not missed.isspace() or not _indentation(old) or "\n" in old.rstrip("\n"):
+        return False
+    return any(
+        line.strip() and _indentation(line) == _indentation(old) for line in new.split("\n")[1:]
+    )
+
+
+def _require_unique(pattern: re.Pattern[str], first: re.Match[str], text: str, advice: str) -> None:
     starts = [first.start()]
     # Past a CRLF, whose second half would match again; overlapping matches still count.
     while len(starts) < 8 and (
@@ -52,7 +62,7 @@ def _require_unique(pattern: re.Pattern[str], first: re.Match[str], text: str) -
         places = [_numbered(lines, n - 2, n + min(height, 6) + 3) for n in dict.fromkeys(numbers)]
         raise ToolError(
             f"old_string matches at lines {', '.join(str(n + 1) for n in numbers)}. "
-            "Include a neighbouring line, or set replace_all.\n" + "\n--\n".join(places[:3])
+            f"{advice}\n" + "\n--\n".join(places[:3])
         )
 
 
@@ -105,7 +115,7 @@ def _indentation(line: str) -> str:
 def _nearest(text: str, old: str) -> str:
     lines, wanted = text.replace("\r\n", "\n").split("\n"), old.strip("\n").split("\n")
     offset, anchor = max(enumerate(wanted), key=lambda numbered: len(numbered[1].strip()))
-    words = set(re.findall(r"\w+", anchor))
+    words = sorted(set(re.findall(r"\w+", anchor)), key=len)[-6:]
     # Shared words pick a few candidates cheaply; difflib, which is slow, ranks only those.
     candidates = sorted(range(len(lines)), key=lambda n: -sum(word in lines[n] for word in words))[
         :40

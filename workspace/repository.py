@@ -15,7 +15,10 @@ CAREFUL_GIT = {
         "'protocol.allow=never'"
     ),
 }
-_NAMES_PROGRAMS = re.compile(rb"\[\s*(include|filter|diff|merge|gpg|pager)", re.IGNORECASE)
+_NAMES_PROGRAMS = re.compile(
+    rb"\[\s*include|\b(textconv|external|command|clean|smudge|process|driver|program)\s*=",
+    re.IGNORECASE,
+)
 _MOVES_WORK_TREE = re.compile(rb"\bworktree\s*=", re.IGNORECASE)
 
 

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..core.errors import UsageError
+from ..core.text import storable
 from ..storage.sessions import SessionRecord, Site
 from .places import workspace_root
 from .repository import git_output
@@ -38,6 +39,16 @@ def head_of(root: Path) -> str | None:
         if (root / ".git").exists()
         else None
     )
+
+
+def git_position(root: Path) -> str | None:
+    """As "BRANCH COMMIT". The branch is HEAD when detached, and the commit "none" before any."""
+    if not (root / ".git").exists():
+        return None
+    if both := git_output(root, "rev-parse", "HEAD", "--abbrev-ref", "HEAD"):
+        commit, branch = both.split()
+        return storable(f"{branch} {commit[:12]}")
+    return storable(f"{git_output(root, 'branch', '--show-current') or 'HEAD'} none")
 
 
 def landmarks_of(root: Path) -> dict[str, int]:

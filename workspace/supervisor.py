@@ -80,28 +80,31 @@ class Job:
 
     def start(self) -> None:
         self.output, output_end = os.pipe()
-        self.cwd, low_end = os.pipe()
-        cwd_end = fcntl.fcntl(low_end, fcntl.F_DUPFD_CLOEXEC, 100)  # above those that scripts use
-        os.close(low_end)
+        self.cwd, cwd_end = os.pipe()
+        prelude, prelude_end = os.pipe()
+        cwd_end, prelude = _moved_up(cwd_end), _moved_up(prelude)
         os.set_blocking(self.output, False)
         os.set_blocking(self.cwd, False)
-        script = f"trap '{{ pwd -P >&{cwd_end}; }} 2>/dev/null' EXIT; {self.request['command']}"
+        # Read by bash as it starts, so that the command itself is passed as it was written.
+        os.write(prelude_end, b"unset BASH_ENV; trap '{ pwd -P >&%d; } 2>/dev/null' EXIT" % cwd_end)
+        os.close(prelude_end)
+        own = {"BASH_ENV": f"/dev/fd/{prelude}", _MARK: self.name}
         try:
             with _starting:
                 self.process = subprocess.Popen(
-                    ["bash", "-c", script],
+                    ["bash", "-c", self.request["command"]],
                     cwd=self.request["directory"],
-                    env={**os.environ, **self.request["variables"], _MARK: self.name},
+                    env={**os.environ, **self.request["variables"], **own},
                     stdin=subprocess.DEVNULL,
                     stdout=output_end,
                     stderr=output_end,
-                    pass_fds=[cwd_end],
+                    pass_fds=[cwd_end, prelude],
                     start_new_session=True,  # so it has no terminal to wait on
                 )
                 _leaders.add(self.process.pid)
         finally:
-            os.close(output_end)
-            os.close(cwd_end)
+            for descriptor in (output_end, cwd_end, prelude):
+                os.close(descriptor)
 
     def watch(self) -> None:
         while self.process.poll() is None or (self.ended_by and self.survivors()):
@@ -198,6 +201,13 @@ class Job:
     def announce(self) -> None:
         with suppress(OSError):  # Piton may be gone
             os.write(sys.stdout.fileno(), f"{self.name}\n".encode())
+
+
+def _moved_up(descriptor: int) -> int:
+    """Above the numbers that scripts use for their own files."""
+    moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 100)
+    os.close(descriptor)
+    return moved
 
 
 def _living_orphans() -> list[int]:

@@ -10,13 +10,14 @@ from .places import Places
 from .secrets import SECRET_FOLDERS, has_secret_name
 
 _DEPENDENCIES = {"node_modules", "site-packages", "__pycache__"}  # huge, and other people's
+_OBEYED = (".git", ".piton")
 _SETTLED_NANOSECONDS = 2 * 10**9  # a folder's time can stand still this long while it changes
 
 
 @dataclass
 class Findings:
     hidden: list[Path] = field(default_factory=list)  # secrets, and what deny rules cover
-    repositories: list[Path] = field(default_factory=list)  # each `.git`
+    obeyed: list[Path] = field(default_factory=list)  # each `.git` and `.piton`
 
 
 @dataclass
@@ -48,7 +49,11 @@ class Survey:
             hidden=[
                 path for path in dict.fromkeys(hidden) if places.is_inside(path) and path.exists()
             ],
-            repositories=[path.resolve() for path in paths if path.name == ".git"],
+            obeyed=[
+                path.resolve()
+                for path in paths
+                if path.name in _OBEYED and places.is_inside(path.resolve())
+            ],
         )
 
     def _listing(self, folder: str) -> _Listing:
@@ -60,7 +65,7 @@ class Survey:
         with os.scandir(folder) as entries:
             for entry in entries:
                 name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
-                if name == ".git" or (places.denied and places.is_denied(entry.path)):
+                if name in _OBEYED or (places.denied and places.is_denied(entry.path)):
                     listing.of_note.append(entry.path)
                 elif not is_folder:
                     listing.of_note += [entry.path] if has_secret_name(name) else []

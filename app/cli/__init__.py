@@ -5,11 +5,12 @@ import os
 import typer
 
 from ...core.errors import PitonError, UsageError
-from . import approvals, sessions
+from ..request import Changing, Reading
+from . import approvals, debugging, sessions
 from .common import command_help, commands
 from .run import runner
 
-__all__ = ["approvals", "dispatch", "sessions"]
+__all__ = ["approvals", "debugging", "dispatch", "sessions"]
 
 
 def dispatch(arguments: list[str]) -> int:
@@ -18,7 +19,12 @@ def dispatch(arguments: list[str]) -> int:
         arguments = ["sessions", *(a for a in arguments if a not in ("--resume", "-p"))]
     app = commands if arguments[:1] and arguments[0] in command_help() else runner()
     try:
-        return app(arguments, prog_name="piton", standalone_mode=False) or 0
+        parsed = app(arguments, prog_name="piton", standalone_mode=False)
+        if isinstance(parsed, Reading | Changing):
+            from ..debugging import run_request
+
+            return run_request(parsed)
+        return parsed or 0
     except typer.TyperException as error:
         failure: PitonError = UsageError(f"{error.format_message().rstrip('.')}. See piton --help.")
     except PitonError as error:

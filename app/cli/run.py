@@ -54,6 +54,15 @@ def run(
     add_dir: Annotated[list[Path] | None, Option(metavar="DIR", help="Work there too.")] = None,
     trust_project: TrustProject = False,
     keep_files: KeepFiles = False,
+    breakpoints: Annotated[
+        list[str] | None,
+        Option(
+            "--break",
+            metavar="SPEC",
+            help="Pause at a node, tool:NAME, path:GLOB, step:N, cost:USD or error; none clears.",
+        ),
+    ] = None,
+    step: Annotated[bool, Option("--step", help="Pause after one node.")] = False,
     on_ask: Annotated[OnAsk, Option(help="With -p, when a call needs approval.")] = "park",
     max_steps: Annotated[
         int | None, Option(metavar="N", min=1, help="Model calls in a turn; 200 unless set.")
@@ -103,6 +112,7 @@ def run(
         output=output_of(as_json, events),
         continues=continues or resume is not None,
         resume=resume,
+        stride="node" if step else None,
         cwd=cwd,
         keep_files=keep_files,
         reads_stdin=not no_stdin,
@@ -116,6 +126,7 @@ def run(
             "model": model,
             "mode": "plan" if plan else mode,
             "mode_after_plan": mode if plan and mode != "plan" else None,
+            "breakpoints": breakpoints and [spec for spec in breakpoints if spec != "none"],
             "sandbox": sandbox,
             "permissions": allow and {"allow": allow},
             "add_dirs": add_dir,

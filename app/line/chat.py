@@ -2,18 +2,21 @@
 
 import asyncio
 import signal
-from collections.abc import Sequence
+import sys
+from collections.abc import Awaitable, Sequence
 from contextlib import aclosing, suppress
 
 from ...core import VERSION
-from ...core.errors import PitonError
+from ...core.errors import Cancelled, PitonError
 from ...core.events import Done, Question
 from ...core.messages import Reply, Said
 from ...core.text import counted, one_line
 from ...graph import Agent, Session
+from ...nodes.pausing import Stride
 from ..diagnostics import Diagnostics
 from ..drawing import MUTED
 from ..options import Options
+from ..request import Printed
 from ..signals import ENDING, on_signals
 from ..slash import is_command, run_command
 from .approval import Approval
@@ -22,18 +25,26 @@ from .transcript import Transcript
 
 
 class LineChat:
+    label = "> "
+
     def __init__(
         self, agent: Agent, session: Session, options: Options, diagnostics: Diagnostics
     ) -> None:
         self.agent, self.session = agent, session
         self._diagnostics = diagnostics
-        self._transcript = Transcript(plain=options.plain)
-        self._prompts = Prompts(plain=options.plain)
+        self._transcript = Transcript(plain=options.plain or not sys.stdout.isatty())
+        self._prompts = Prompts(plain=options.plain, label=self.label)
+        self._first_stride: Stride | None = options.stride
+        self._work: asyncio.Future[Printed] | None = None
         self._is_leaving = False
 
     async def run(self, task: str | None) -> int:
         conversation = asyncio.create_task(self._converse(task))
-        with on_signals(conversation.cancel, *ENDING), on_signals(self._cancel, signal.SIGINT):
+        with (
+            on_signals(conversation.cancel, *ENDING),
+            on_signals(self._cancel, signal.SIGINT),
+            on_signals(lambda: self.session.pause(), signal.SIGQUIT),
+        ):
             await asyncio.wait([conversation])
         if not self.session.is_new:
             with suppress(OSError):  # the terminal may be gone
@@ -49,10 +60,10 @@ class LineChat:
     def leave(self) -> None:
         self._is_leaving = True
 
-    async def turn(self, message: str | None) -> None:
+    async def turn(self, message: str | None, stride: Stride | None = None) -> None:
         transcript = self._transcript
         with transcript:
-            async with aclosing(self.session.stream(message)) as events:
+            async with aclosing(self.session.stream(message, stride=stride)) as events:
                 async for event in events:
                     transcript.show(event)
                     self._diagnostics.see(event, lambda line: transcript.say(line, MUTED))
@@ -64,24 +75,47 @@ class LineChat:
     async def switch_to(self, session: Session) -> None:
         await self._settle_jobs()
         self.session = session
-        await self._take_up(None)
+        await self.take_up(None)
 
-    async def _take_up(self, task: str | None) -> None:
+    async def take_up(self, task: str | None) -> None:
         await self._greet()
-        if task or self.session.status not in ("done", "cancelled"):
-            await self.turn(task)
-        elif self.session.status == "cancelled":
-            self._transcript.say("The last turn was cancelled. /continue carries it on.", "yellow")
+        status, stride, self._first_stride = self.session.status, self._first_stride, None
+        if task or status not in ("done", "cancelled", "paused"):
+            await self.turn(task, stride)
+        elif status != "done":
+            self._transcript.say(f"The last turn was {status}. /continue carries it on.", "yellow")
+        else:
+            self._first_stride = stride
+
+    async def handle(self, line: str) -> None:
+        if is_command(line):
+            await run_command(self, line)
+        elif line:
+            stride, self._first_stride = self._first_stride, None
+            await self.turn(line, stride)
+
+    async def ask(self, question: str) -> str | None:
+        try:
+            return await self._prompts.answer(question)
+        except (KeyboardInterrupt, EOFError):
+            return "n"
+
+    async def cancellable(self, work: Awaitable[Printed]) -> Printed:
+        """Ctrl-C stops it, and not the chat."""
+        self._work = asyncio.ensure_future(work)
+        try:
+            await asyncio.wait([self._work])
+        finally:
+            self._work.cancel()
+        if self._work.cancelled():
+            raise Cancelled("Cancelled.")
+        return self._work.result()
 
     async def _converse(self, task: str | None) -> int:
-        await self._take_up(task)
+        await self.take_up(task)
         while not self._is_leaving:
             try:
-                line = await self._prompts.message()
-                if is_command(line):
-                    await run_command(self, line)
-                elif line:
-                    await self.turn(line)
+                await self.handle(await self._prompts.message())
             except KeyboardInterrupt:
                 self._transcript.say("Ctrl-D or /exit leaves.", MUTED)
             except EOFError:
@@ -130,10 +164,14 @@ class LineChat:
 
     def _cancel(self) -> None:
         self.session.cancel()
+        if self._work:
+            self._work.cancel()
 
     def _conclude(self, done: Done) -> None:
         self._transcript.pause()
         if done.error:
             self._transcript.say(f"{done.error.message} /continue carries on.", "red")
+        elif done.status == "paused":
+            self._transcript.say(f"{done.notices[-1]} /step, /state or /continue.", "yellow")
         elif done.status == "cancelled":
             self._transcript.say("Cancelled. Say what to do next, or /continue.", "yellow")

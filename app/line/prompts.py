@@ -1,5 +1,8 @@
 """Reading from the keyboard: messages, and answers to questions."""
 
+import asyncio
+import os
+import sys
 from collections.abc import Iterator
 
 from prompt_toolkit import PromptSession
@@ -18,10 +21,12 @@ from .keyboard import discard_typed_keys
 class Prompts:
     """Both raise KeyboardInterrupt on Ctrl-C, and EOFError on Ctrl-D."""
 
-    def __init__(self, *, plain: bool) -> None:
+    def __init__(self, *, plain: bool, label: str = "> ") -> None:
+        if not os.isatty(0):
+            return
         depth = ColorDepth.MONOCHROME if plain else None
         self._messages: PromptSession[str] = PromptSession(
-            [("bold ansicyan", "> ")],
+            [("bold ansicyan", label)],
             completer=_CommandNames(),
             key_bindings=_newline_keys(),
             prompt_continuation="  ",
@@ -34,9 +39,14 @@ class Prompts:
         )
 
     async def message(self) -> str:
+        if not os.isatty(0):
+            return await _next_line()
         return (await self._messages.prompt_async(handle_sigint=False)).strip()
 
     async def answer(self, question: str) -> str:
+        if not os.isatty(0):
+            print(question)
+            return await _next_line()
         discard_typed_keys()
         clear_typeahead(self._answers.input)
         return (await self.edit(question, "")).strip()
@@ -44,6 +54,13 @@ class Prompts:
     async def edit(self, label: str, text: str) -> str:
         asked = FormattedText([("bold", f"{label} ")])
         return await self._answers.prompt_async(asked, default=text, handle_sigint=False)
+
+
+async def _next_line() -> str:
+    """The debugger can be driven by a script."""
+    if line := await asyncio.to_thread(sys.stdin.readline):
+        return line.strip()
+    raise EOFError
 
 
 class _CommandNames(Completer):

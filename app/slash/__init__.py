@@ -1,6 +1,6 @@
 """Slash commands. Importing a module of them declares them, for every interactive front end."""
 
-from . import access, basic, jobs, sessions, tools
+from . import access, basic, debugging, jobs, sessions, tools
 from .registry import COMMANDS, Chat, is_command, run_command
 
 __all__ = [
@@ -8,6 +8,7 @@ __all__ = [
     "Chat",
     "access",
     "basic",
+    "debugging",
     "is_command",
     "jobs",
     "run_command",

@@ -10,6 +10,7 @@ async def show_help(chat: Chat, _: str) -> None:
     ]
     keys = [
         ("Ctrl-C", "Cancel the turn; the session stays."),
+        ("Ctrl-\\", "Pause the run at its next checkpoint."),
         ("Ctrl-D", "Leave."),
         ("Alt-Enter", "Start a new line."),
     ]
@@ -25,7 +26,7 @@ async def clear(chat: Chat, _: str) -> None:
 
 @command("continue", "retry")
 async def carry_on(chat: Chat, _: str) -> None:
-    """Carry on a turn that was cancelled, failed or met a limit."""
+    """Carry on a turn that was paused, cancelled, failed or met a limit."""
     if chat.session.is_new:
         chat.say("Nothing is unfinished in this session.")
     else:

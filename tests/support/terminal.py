@@ -14,7 +14,7 @@ class Terminal:
         self._folder = tempfile.TemporaryDirectory(prefix="tmux")  # a socket's path must be short
         command = f"{shlex.join([PITON, *arguments])}; echo exit code $?; exec cat"
         size = ["-x", str(columns), "-y", str(rows)]
-        self._tmux("new-session", "-d", *size, "sh", "-c", f"trap : INT; {command}")
+        self._tmux("new-session", "-d", *size, "sh", "-c", f"trap : INT QUIT; {command}")
 
     def _tmux(self, *arguments):
         command = ["tmux", "-u", "-S", f"{self._folder.name}/s", "-f", os.devnull, *arguments]

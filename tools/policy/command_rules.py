@@ -12,7 +12,9 @@ from ...core.text import one_line
 from ...workspace.shell import Placement
 from ..effect import Effect
 from .files import is_guarded
+from .git import without_global_flags
 from .harmless import DISCARDED, Objection, expanded
+from .programs import READERS
 from .rules import covering, covering_path, pattern_for
 from .ruling import Action, Situation
 from .script import Command, Redirection
@@ -22,13 +24,14 @@ LEAVING = Action("outside_jail", Effect.COMMAND)
 _WRITING = Action("write", Effect.CHANGE)
 _DESTRUCTIVE = re.compile(
     r"(rm|rmdir|shred|unlink|truncate)\b|find .*-delete"
-    r"|git (rm|clean|restore|reset .*--hard|checkout (.* )?(--|\.)( |$))"
-    r"|git (branch .*-D|stash (drop|clear)|push .*(-f\b|--force))"
+    r"|git (rm|clean|restore|reset .*--hard|stash (drop|clear)|worktree remove|branch .*-D)"
+    r"|git (checkout|switch) ((.* )?(--|\.|-f|--force|--discard-changes)( |$)|[^-]\S* [^-])"
+    r"|git push (.* )?(-f\b|-d\b|--force|--delete|--mirror|[+:])"
 )
 # A wildcard straight after one of these would allow anything at all.
 _NEVER_WIDENED = re.compile(
-    r"(ba|da|z)?sh|python[\d.]*|node|perl|ruby|sudo|xargs|env|eval|find|sed|awk|curl|wget|ssh"
-    r"|cp|mv|dd|tee|cat|cd|echo"
+    r"(ba|da|z)?sh|python[\d.]*|node|perl|ruby|sudo|xargs|env|eval|source|\.|curl|wget|ssh"
+    r"|cp|mv|dd|tee|cd|config"
 )
 
 
@@ -47,7 +50,7 @@ def why_denied(step: Step, action: Action, situation: Situation) -> str | None:
     if not rules:
         return None
     if isinstance(part, Command):
-        for asker in [action, *[LEAVING] * action.outside_jail]:
+        for asker in (action, LEAVING) if action.outside_jail else (action,):
             for text in (_as_rules_see(part), _bare(part)):
                 if rule := covering(rules, asker, text, denying=True):
                     return f"the rule {rule} denies it"
@@ -64,22 +67,43 @@ def concern_about(
     step: Step, objection: Objection, action: Action, situation: Situation, placement: Placement
 ) -> Concern | None:
     """What is left to ask about a part that is not harmless, once the rules have had their say."""
-    part, places = step.part, situation.places
+    part = step.part
     if isinstance(part, Redirection):
         return _concern_about_redirection(step, part, objection, situation)
     text = _as_rules_see(part)
     exact = Rule(action.tool, text.replace("*", r"\*"))
-    secret = None if placement.jailed else next(filter(places.is_secret, _paths_named(step)), None)
-    if secret or objection.is_about_secrets:  # no wildcard lets a secret through
-        reason = objection.reason or f"names {places.shown(secret or '')}, which may hold secrets"
+    if reason := _why_no_wildcard_covers(step, objection, situation, placement):
         return None if exact in situation.allow else Concern(reason, exact)
+    rules = situation.allow
+    if is_destructive(part):  # `git push *` was not meant for `git push --force`
+        rules = [
+            rule
+            for rule in rules
+            if rule.pattern in (None, "*") or _DESTRUCTIVE.match(rule.pattern or "")
+        ]
     # A rule may name the command with a wrapper around it, but not a whole script that it is in.
     forms = [part, *(outer for outer in step.inside[-1:] if outer.program != "bash")]
-    if any(covering(situation.allow, action, _as_rules_see(f), denying=False) for f in forms):
+    if exact in situation.allow or any(
+        covering(rules, action, _as_rules_see(f), denying=False) for f in forms
+    ):
         return None
     if objection.reason:
         return Concern(objection.reason, exact)
     return Concern(f"runs `{one_line(text, 60)}`", _widened(part, action) or exact)
+
+
+def _why_no_wildcard_covers(
+    step: Step, objection: Objection, situation: Situation, placement: Placement
+) -> str | None:
+    if objection.is_about_secrets:
+        return objection.reason
+    places = situation.places
+    for path in () if placement.jailed else _paths_named(step):
+        if places.is_secret(path):
+            return f"names {places.shown(path)}, which may hold secrets"
+        if places.is_inside(path) and is_guarded(path, places):
+            return f"names {places.shown(path)}, which git or Piton obeys"
+    return None
 
 
 def _concern_about_redirection(
@@ -122,7 +146,13 @@ def _as_rules_see(command: Command) -> str:
 
 
 def _bare(command: Command) -> str:
-    return " ".join([command.program, *command.arguments])
+    is_git = command.program == "git"
+    return " ".join(
+        [
+            command.program,
+            *(without_global_flags(command.arguments) if is_git else command.arguments),
+        ]
+    )
 
 
 def _widened(command: Command, action: Action) -> Rule | None:
@@ -132,11 +162,13 @@ def _widened(command: Command, action: Action) -> Rule | None:
         return None
     if start[1:2] in (["run"], ["-m"], ["exec"]):
         length = 3
-    elif _NEVER_WIDENED.fullmatch(command.program):
+    elif _NEVER_WIDENED.fullmatch(command.program) or command.program in READERS:
         return None
     else:
         has_subcommand = re.fullmatch(r"[a-z][\w-]*", "".join(start[1:2]))
         takes_names = command.program in ("mkdir", "touch", "pytest")
         length = 2 if (has_subcommand and not takes_names) or command.program == "git" else 1
+    if _NEVER_WIDENED.fullmatch(start[:length][-1]):
+        return None
     is_plain = re.fullmatch(r"[\w./-]+( (-m )?\w[\w:.-]*)*", kept := " ".join(start[:length]))
     return Rule(action.tool, f"{kept} *") if is_plain and len(start) >= length else None

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from ...core.rules import Rule
+from ...workspace.jail.layout import MOST_MASKS
 from ...workspace.shell import Placement
 from .command_rules import LEAVING, Concern, concern_about, is_destructive, why_denied
 from .forbidden import is_fork_bomb, why_forbidden
-from .harmless import Objection, objection_to, tracked_secret
+from .harmless import Objection, objection_to, tracked_secrets
 from .ruling import LOCKED_BY_PLAN, RUN, Action, Ruling, Situation, Verdict, refuse
 from .script import Command, parse
 from .steps import Step, Walk
@@ -54,12 +55,10 @@ def _placement_if_harmless(
     if action.outside_jail and situation.jail == "for everything":
         return None
     uses_git = any(isinstance(step.part, Command) and step.part.program == "git" for step in steps)
-    if (
-        situation.jail == "for reading"
-        and uses_git
-        and tracked_secret(situation.directory, situation)
-    ):
-        jailed = False  # in there, git would report the masked file as changed
+    if situation.jail == "for reading":
+        # In there, git would report a masked file as changed.
+        would_mislead = uses_git and tracked_secrets(situation.directory, situation)
+        jailed &= not would_mislead and len(situation.hidden_files()) <= MOST_MASKS
     if any(objection_to(step, situation, jailed=jailed) for step in steps):
         return None
     return Placement(jailed, only_reads=True)

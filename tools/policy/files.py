@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...core.rules import Rule
+from ...workspace.globs import escaped
 from ...workspace.places import Places
 from ..effect import Effect
 from .rules import covering_path, pattern_for
@@ -74,7 +75,9 @@ def _judge_secret(action: Action, tool: str, target: Path, situation: Situation)
     """No wildcard lets a secret through: only a rule that names it."""
     exact = Rule(tool, pattern_for(target, situation.places))
     named = [
-        rule for rule in situation.allow if rule.pattern and rule.pattern.endswith(target.name)
+        rule
+        for rule in situation.allow
+        if (rule.pattern or "").rpartition("/")[2] in (target.name, escaped(target.name))
     ]
     if covering_path(named, action, target, situation.places.root, denying=False):
         return RUN

@@ -2,12 +2,14 @@
 
 import os
 import re
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from .ruling import Situation
 from .script import Command, Redirection
 from .steps import Step
-from .words import Word
+from .words import Word, literal
 
 _SYSTEM = {
     *(
@@ -52,7 +54,7 @@ def why_forbidden(step: Step, situation: Situation) -> str | None:
         return "it stops the machine"
     if part.program == "kill" and part.arguments[1:][-1:] == ["-1"]:
         return "it kills every process"
-    for word in _wiped_by(part):
+    for word in (each for braced in _wiped_by(part) for each in _without_braces(braced)):
         for folder in step.directories:
             if _is_vital(path := _whole_folder(folder, word), situation):
                 return f"it would wreck {path}"
@@ -94,9 +96,18 @@ def _wiped_by(command: Command) -> list[Word]:
         case "rsync" if any(argument.startswith("--del") for argument in arguments):
             return operands[-1:]
         case "find" if {"-delete", *_REMOVERS} & {*arguments} and not _FIND_FILTERS & {*arguments}:
-            return operands[:1] if operands[:1] == command.words[1:2] else [Word(".", ".")]
+            words = [word for word in command.words[1:] if word.text not in ("-H", "-L", "-P")]
+            return list(takewhile(operands.__contains__, words)) or [literal(".")]
         case _:
             return []
+
+
+def _without_braces(word: Word) -> list[Word]:
+    if (braces := re.search(r"\{([^{}]*,[^{}]*)\}", word.text)) is None:
+        return [word]
+    return [
+        replace(word, text=word.text.replace(braces[0], each, 1)) for each in braces[1].split(",")
+    ]
 
 
 def _whole_folder(folder: Path, word: Word) -> Path | None:

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -77,6 +77,8 @@ def _objection_to_command(
     arguments = [name for names in expansions for name in names]
     if not is_fine or len(arguments) >= _MOST_MATCHES:
         return Objection()
+    if command.program == "git" and arguments[:1] == ["-C"] and len(arguments) > 2:
+        folder, arguments = Path(os.path.realpath(folder / arguments[1])), arguments[2:]
     if (reading := _reading(command.program, arguments, folder)) is None:
         return Objection()
     # Bash sorts matches its own way, so any of them may land where a path is expected.
@@ -91,7 +93,7 @@ def _objection_to_command(
     if not jailed and (objection := _objection_to_running_unjailed(command, folder, situation)):
         return objection
     return _objection_to_reading(
-        Reading([*reading.paths, *matched], reading.depth), folder, situation, jailed=jailed
+        replace(reading, paths=[*reading.paths, *matched]), folder, situation, jailed=jailed
     )
 
 
@@ -123,17 +125,36 @@ def _objection_to_reading(
             return Objection(
                 f"could read {places.shown(secret)}, which may hold secrets", is_about_secrets=True
             )
-    if reading.depth is Depth.HISTORY and (secret := tracked_secret(folder, situation)):
-        return Objection(f"could show {places.shown(secret)}, which may hold secrets")
+    if reading.depth is Depth.HISTORY:
+        return _objection_to_history(reading, folder, situation, jailed=jailed)
     return None
 
 
-def tracked_secret(folder: Path, situation: Situation) -> Path | None:
-    """A mask does not hide it from git, which has its own copy."""
+def _objection_to_history(
+    reading: Reading, folder: Path, situation: Situation, *, jailed: bool
+) -> Objection | None:
     repository = enclosing_repository(folder)
-    return next(
-        iter(tracked_among(repository, situation.hidden_files()) if repository else []), None
-    )
+    paths = [Path(os.path.realpath(folder / name)) for name in reading.paths]
+    if repository is None or not all(path.is_relative_to(repository) for path in paths):
+        # There `git diff` compares whole folders.
+        return _objection_to_reading(
+            Reading(reading.paths, Depth.TREE), folder, situation, jailed=jailed
+        )
+    shown = [
+        Path(os.path.realpath(folder / n))
+        for n in reading.limited_to
+        if os.path.lexists(folder / n)
+    ]
+    for secret in tracked_secrets(folder, situation):
+        if any(map(secret.is_relative_to, shown or [repository])):
+            return Objection(f"could show {situation.places.shown(secret)}, which may hold secrets")
+    return None
+
+
+def tracked_secrets(folder: Path, situation: Situation) -> list[Path]:
+    """A mask does not hide them from git, which has its own copy."""
+    repository = enclosing_repository(folder)
+    return tracked_among(repository, situation.hidden_files()) if repository else []
 
 
 def _reading(program: str, arguments: list[str], folder: Path) -> Reading | None:

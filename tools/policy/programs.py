@@ -12,12 +12,17 @@ Program = Callable[[list[str]], Reading | None]
 
 
 def _paths(
-    short: str = "", long: str = "", depth: Depth = Depth.CONTENTS, most: int | None = None
+    short: str = "",
+    long: str = "",
+    depth: Depth = Depth.CONTENTS,
+    most: int | None = None,
+    *,
+    joins_values: bool = True,
 ) -> Program:
     """Every operand is a path that is read."""
 
     def read(words: list[str]) -> Reading | None:
-        parsed = Usage(short, long).parse(words)
+        parsed = Usage(short, long, joins_values).parse(words)
         if parsed is None or len(parsed.operands) > (most or len(words)):
             return None
         return Reading(parsed.operands or (["."] if depth is Depth.NAMES else []), depth)
@@ -55,7 +60,7 @@ def _scripted(usage: Usage, script: str, given_by: str = "", recursive: str | No
         paths = parsed.operands if scripts or parsed.has("--files") else parsed.operands[1:]
         if not all(re.fullmatch(script, text) for text in scripts or parsed.operands[:1]):
             return None
-        if parsed.has("--files"):
+        if parsed.has("--files --version"):
             return Reading(paths or ["."])
         if recursive is None or parsed.has(recursive):
             return Reading(paths or ["."], Depth.TREE)
@@ -65,7 +70,7 @@ def _scripted(usage: Usage, script: str, given_by: str = "", recursive: str | No
 
 
 def _version(words: list[str]) -> Reading | None:
-    return Reading() if words == ["--version"] else None
+    return Reading() if words in (["--version"], ["-V"]) else None
 
 
 def _printf(words: list[str]) -> Reading | None:
@@ -124,32 +129,35 @@ _SED_COMMAND = (
 # Fields, counters and arithmetic: no call, pipe, redirection or getline can be spelled with these.
 _AWK = (
     r"(?:\$?\d+|\$?(?:NR|NF|FNR)\b|\b(?:BEGIN|END|print|length|[a-z]|sum|total)\b"
-    r'|"[\w :,.-]*"|[ {};,+*=<>!-]|&&)*+'
+    r'|(?:^|(?<=[~!&]) ?)/[\w .^$|*+-]+/|~|"[\w :,.-]*"|[ {};,+*=<>!-]|&&)*+'
 )
 _JQ = r"(?s)(?!.*(?:(?<![.\w])env\b|ENV|\b(?:import|include|modulemeta)\b)).*"
 _SEARCH = Usage(
     "abcFhHilnoPqsvwxA:B:C:e:m:",
-    "after-context= before-context= context= color count files-with-matches files-without-match "
+    "after-context= before-context= context= count files-with-matches files-without-match "
     "fixed-strings ignore-case invert-match line-number max-count= no-filename null only-matching "
     "quiet regexp= with-filename word-regexp",
 )
 _GREP = _SEARCH + Usage(
-    "EGILrzZ", "extended-regexp perl-regexp recursive include= exclude= exclude-dir= binary-files="
+    "EGILrzZ",
+    "color extended-regexp perl-regexp recursive include= exclude= exclude-dir= binary-files=",
 )
 _RIPGREP = _SEARCH + Usage(
     "INSUug:t:T:M:",
     "files glob= iglob= type= type-not= hidden no-ignore no-heading heading smart-case multiline "
-    "max-depth= max-columns= sort= json stats count-matches vimgrep",
+    "color= version max-depth= max-columns= sort= json stats count-matches vimgrep",
 )
 _HEAD = _paths("qvc:n:", "lines= bytes= quiet")
 _CHECKSUM = _paths("bt")
 
-PROGRAMS: dict[str, Program] = {
+READERS: dict[str, Program] = {
     "ls": _names(
         "aAcCdFghiklmnopqrRsStuUvxX",
         "all almost-all color group-directories-first human-readable sort=",
     ),
-    "tree": _names("aCdfFhiprsDL:I:P:", "dirsfirst gitignore noreport prune"),
+    "tree": _paths(
+        "aCdfFhiprsDL:I:P:", "dirsfirst gitignore noreport prune", Depth.NAMES, joins_values=False
+    ),
     "du": _names("abchkmsxd:", "max-depth= exclude= apparent-size summarize human-readable"),
     "df": _names("hikT"),
     "stat": _names("tc:", "format= printf="),
@@ -166,7 +174,7 @@ PROGRAMS: dict[str, Program] = {
     "wc": _paths("clLmw", "lines words bytes chars"),
     "sort": _paths("bdfghMnrRsuVk:t:", "numeric-sort reverse unique key= field-separator="),
     "uniq": _paths("cdiuf:s:", "count repeated unique", most=1),  # a second operand is written
-    "xxd": _paths("pl:s:c:g:", most=1),
+    "xxd": _paths("pl:s:c:g:", most=1, joins_values=False),
     "od": _paths("abcdxvA:j:N:t:"),
     "hexdump": _paths("Ccvn:s:"),
     "cut": _paths("sb:c:d:f:", "delimiter= fields= characters= complement"),
@@ -203,8 +211,12 @@ PROGRAMS: dict[str, Program] = {
     **dict.fromkeys(
         ["whoami", "hostname", "nproc", "uptime", "true", "false", ":"], _text(operand="")
     ),
-    # Not cargo, go or yarn: a file in the project can choose which program those really run.
-    **dict.fromkeys(
-        "python python3 node npm pip ruby perl gcc clang make cmake bash".split(), _version
+    "node": lambda words: Reading() if words in (["--version"], ["-v"]) else None,
+    "set": lambda words: (
+        Reading() if re.fullmatch(r"-[eux]*o pipefail|-[eux]+", " ".join(words)) else None
     ),
+}
+PROGRAMS = READERS | {
+    # Not cargo, go or yarn: a file in the project can choose which program those really run.
+    **dict.fromkeys("python python3 npm pip uv gcc clang cmake".split(), _version),
 }

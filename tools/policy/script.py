@@ -171,7 +171,9 @@ class _Reader:
         name, value = source_of(node).partition("=")[0], node.child_by_field_name("value")
         self._doubt_unless(name.isidentifier() and name.isascii())
         self._check_gaps(node.children, re.compile(b""))
-        return name, self._word(value, depth) if value else literal("")
+        word = self._word(value, depth) if value else literal("")
+        self._words.assigned[name] = word.text
+        return name, word
 
     def _redirection(self, node: Node, depth: int) -> None:
         command = self._newest

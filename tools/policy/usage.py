@@ -19,6 +19,7 @@ class Reading:
 
     paths: list[str] = field(default_factory=list)
     depth: Depth = Depth.NAMES
+    limited_to: list[str] = field(default_factory=list)  # git shows only these, if they are paths
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ class Usage:
 
     short: str = ""
     long: str = ""
+    joins_values: bool = (
+        True  # as in -n5; a program that does not use getopt may read that otherwise
+    )
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(self.short + other.short, f"{self.long} {other.long}")
@@ -68,6 +72,8 @@ class Usage:
             if letter == ":" or not (letter in self.short or letter.isdigit()):
                 return False
             values = parsed.flags.setdefault(f"-{letter}", [])
+            if f"{letter}:" in self.short and len(letters) > 1 and not self.joins_values:
+                return False
             if f"{letter}:" in self.short:
                 values.append(letters[index + 1 :] or (rest.pop() if rest else ""))
                 break

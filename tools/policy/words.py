@@ -25,6 +25,7 @@ WORD_TYPES = {
     "test_operator",
 }
 _PLAIN_VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+|[?$#!]))")
+_VARIABLE_WITH_DEFAULT = re.compile(r"\$\{(\w+)(?::?\?[^{}]*|:?-([^{}$`]*))\}")
 _UNQUOTED_PIECE = re.compile(r"\\(.)|(.)", re.DOTALL)
 # What the grammar took for plain text, and bash would not.
 _ACTIVE_IN_QUOTES = re.compile(r"`|\$[\w({\[@*#?!$-]")
@@ -54,6 +55,7 @@ def source_of(node: Node) -> str:
 class WordReader:
     def __init__(self, script: str, environment: Mapping[str, str]) -> None:
         self._script, self._environment = script, environment
+        self.assigned: dict[str, str] = {}  # by the script so far
 
     def read(self, node: Node) -> Word:
         self._text, self._pattern, self._bare = "", "", ""
@@ -124,10 +126,12 @@ class WordReader:
         if variable := _PLAIN_VARIABLE.fullmatch(source.strip()):
             name = variable[1] or variable[2]
             self._variables.append(name)
-            is_set_here = re.search(rf"(?<![\w${{]){re.escape(name)}\b", self._script)
-            # Variables do not last from one command to the next, so one not set here is empty.
-            is_known = name.isidentifier() and name != "PWD" and not is_set_here
-            self._quoted(self._environment.get(name, "") if is_known else UNKNOWN)
+            self._quoted(self._likely_value(name))
+            return
+        if with_default := _VARIABLE_WITH_DEFAULT.fullmatch(source.strip()):
+            name, default = with_default.groups()
+            self._is_understood = False
+            self._quoted(self._likely_value(name) or (UNKNOWN if default is None else default))
             return
         is_substitution = node.type in ("command_substitution", "process_substitution")
         is_nested = source.lstrip().startswith("`") and bool(
@@ -136,6 +140,17 @@ class WordReader:
         is_inert = node.type in ("brace_expression", "ansi_c_string") and "\\'" not in source
         self._is_understood &= (is_substitution and not is_nested) or is_inert
         self._quoted(UNKNOWN)
+
+    def _likely_value(self, name: str) -> str:
+        """Variables do not last from one command to the next, so one that is not set is empty."""
+        if name in self.assigned:
+            return self.assigned[name]
+        is_set_otherwise = re.search(
+            rf"\b(for|read|select|mapfile)\b[^;\n$]* {re.escape(name)}\b", self._script
+        )
+        if is_set_otherwise or name == "PWD" or not name.isidentifier():
+            return UNKNOWN
+        return self._environment.get(name, "")
 
     def _quoted(self, text: str) -> None:
         self._text += text

@@ -44,6 +44,8 @@ class Inner:
 
 def inner_scripts(command: Command, environment: Mapping[str, str]) -> Iterator[Inner]:
     program, arguments = command.program, command.words[1:]
+    if program == "command" and command.arguments[:1] in (["-v"], ["-V"]):
+        return  # it only looks the name up
     if program in _WRAPPERS:
         yield from _unwrapped(_WRAPPERS[program], program, arguments, command.fed)
     elif program == "eval":
@@ -63,7 +65,8 @@ def _unwrapped(wrapper: _Wrapper, program: str, words: list[Word], fed: str) -> 
     while rest and rest[0].text.startswith("-"):
         flag = rest.pop(0).text
         is_transparent &= flag in (wrapper.harmless or "").split()
-        del rest[: flag in wrapper.valued.split()]
+        if flag in wrapper.valued.split():
+            del rest[:1]
     del rest[: wrapper.operands]
     assignments = []
     while rest and "=" in rest[0].text and program in ("env", "sudo", "time"):

@@ -86,7 +86,6 @@ class Jail(ABC):
             "XDG_CACHE_HOME": "xdg",  # pip, uv, Go's builds, ccache, deno, yarn and more
             "XDG_STATE_HOME": "state",
             "npm_config_cache": "npm",
-            "npm_config_store_dir": "pnpm",
             "BUN_INSTALL_CACHE_DIR": "bun",
             "GRADLE_USER_HOME": "gradle",
             "DOTNET_CLI_HOME": "dotnet",
@@ -94,8 +93,13 @@ class Jail(ABC):
         }
         if self.settings.network:  # without it, what the user has downloaded is the only source
             names |= {"CARGO_HOME": "cargo", "GOMODCACHE": "go"}
-        return {name: str(cache / folder) for name, folder in names.items()} | {"TMPDIR": "/tmp"}
+        own = {"TMPDIR": "/tmp", "GIT_CONFIG_GLOBAL": str(self.layout.git_settings[0])}
+        return {name: str(cache / folder) for name, folder in names.items()} | own
 
 
 def without_credentials(environment: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environment.items() if not _CREDENTIAL.search(name)}
+    return {
+        name: value
+        for name, value in environment.items()
+        if not _CREDENTIAL.search(name) and not name.startswith("GIT_CONFIG_")
+    }

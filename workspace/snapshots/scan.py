@@ -1,4 +1,4 @@
-"""Listing the files that snapshots cover: all but dependencies, builds and heaps of ignored files."""
+"""The files that snapshots cover: all but dependencies, builds and heaps of ignored files."""
 
 import os
 import subprocess

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ...core.messages import FileChange
-from ...core.project import Project
+from ...core.project import folder_of_project, make_private_folders
 from .scan import NotCovered, Scan, Scanner, Stamp
 from .vault import LARGEST_VAULT, Row, Vault
 from .versions import SKIPPED_FOLDER, Version, digest_in, look_at
@@ -21,9 +21,9 @@ _COARSE_NANOSECONDS = 2 * 10**9  # or this long, where times have no fraction
 
 
 class Tracker:
-    def __init__(self, root: Path, home: Path, project: Project) -> None:
-        self.root, self._project = root, project
-        self._scanner = Scanner(root, home, project.folder / "empty.git")
+    def __init__(self, root: Path, home: Path) -> None:
+        self.root, self.home, self._folder = root, home, folder_of_project(home, root)
+        self._scanner = Scanner(root, home, self._folder / "empty.git")
         self._known: dict[str, tuple[Version, Stamp | None]] = {}
         self._known_as_of = 0
         self._turn = threading.Lock()
@@ -70,7 +70,7 @@ class Tracker:
             vault.keep(content)
 
     def content(self, version: Version) -> bytes | None:
-        if version is None or not (self._project.folder / VAULT_NAME).exists():
+        if version is None or not (self._folder / VAULT_NAME).exists():
             return None
         with self._using() as vault:
             return vault.content(digest_in(version))
@@ -83,8 +83,8 @@ class Tracker:
 
     @cached_property
     def _vault(self) -> Vault:
-        self._project.create_folder()
-        return Vault(self._project.folder / VAULT_NAME)
+        make_private_folders(self._folder)
+        return Vault(self._folder / VAULT_NAME)
 
     @contextmanager
     def _using(self) -> Iterator[Vault]:
@@ -93,7 +93,7 @@ class Tracker:
             try:
                 yield self._vault
             except (OSError, sqlite3.Error) as error:
-                raise NotCovered(f"{self._project.folder / VAULT_NAME}: {error}") from None
+                raise NotCovered(f"{self._folder / VAULT_NAME}: {error}") from None
 
     def _check_in(self) -> None:
         if self._is_closing:

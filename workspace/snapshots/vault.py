@@ -57,8 +57,9 @@ class Vault:
             yield
 
     def is_full(self) -> bool:
-        pages = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-        return self._db.execute(pages).fetchone()[0] > LARGEST_VAULT
+        names = ("page_count", "freelist_count", "page_size")
+        pages, free, size = (self._db.execute(f"PRAGMA {name}").fetchone()[0] for name in names)
+        return (pages - free) * size > LARGEST_VAULT
 
     def keep(self, content: bytes, digest: str | None = None) -> None:
         digest = digest or digest_of(content)

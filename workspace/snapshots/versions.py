@@ -60,8 +60,9 @@ def put(path: Path, version: Version, content: bytes | None, root: Path) -> None
                 folder.rmdir()
         return
     assert content is not None
-    if path.is_dir() and not path.is_symlink():
-        path.rmdir()
+    if not path.is_symlink():
+        for folder, _, _ in os.walk(path, topdown=False):  # fails unless there are only folders
+            os.rmdir(folder)
     path.parent.mkdir(parents=True, exist_ok=True)
     if version.startswith("link:"):
         draft = path.with_name(f".piton-{secrets.token_hex(4)}.tmp")

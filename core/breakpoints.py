@@ -1,0 +1,17 @@
+"""Breakpoints as users write them."""
+
+import re
+
+NODES = ("plan", "llm", "approve", "execute", "compact")
+_FORMS = re.compile(
+    rf"{'|'.join(NODES)}|error|tool:\S+|path:.+|step:[1-9]\d{{0,8}}|cost:(\d+\.?\d*|\.\d+)"
+)
+
+
+def checked_breakpoint(text: str) -> str:
+    if not _FORMS.fullmatch(text := text.strip()):
+        raise ValueError(
+            f"{text!r} is not a breakpoint. Give a node ({', '.join(NODES)}), tool:NAME, "
+            "path:GLOB, step:N, cost:DOLLARS or error."
+        )
+    return text

@@ -1,0 +1,1 @@
+"""Looking at any state of a session, changing it, and going back to it with its files."""

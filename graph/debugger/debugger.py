@@ -1,0 +1,177 @@
+"""Changing a session's state: `session.debugger`. Each change is one more checkpoint."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import asdict
+
+from ...core.errors import UsageError
+from ...core.messages import Json
+from ...nodes.services import Services
+from ...nodes.state import OpenCall
+from ...storage.log import changes_in
+from ..thread import Thread
+from . import restoring
+from .amending import Amendment, amended
+from .bisecting import Bisection, Culprit
+from .point import Point
+from .restoring import Plan
+from .timeline import Timeline, last_run_of
+
+
+class Debugger:
+    def __init__(
+        self,
+        timeline: Timeline,
+        thread: Thread,
+        services: Services,
+        halt: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._timeline, self._thread, self._services, self._halt = timeline, thread, services, halt
+
+    @property
+    def breakpoints(self) -> list[str]:
+        return self._services.settings.breakpoints
+
+    async def set_breakpoints(self, breakpoints: Sequence[str]) -> None:
+        await self._services.configure(breakpoints=list(dict.fromkeys(breakpoints)))
+
+    async def rewind(
+        self, to: str, *, files: bool = True, chat: bool = True, force: bool = False
+    ) -> Plan:
+        return await self.apply(await self.plan_rewind(to, files=files, chat=chat), force=force)
+
+    async def revert(
+        self, step: int | None = None, path: str | None = None, *, force: bool = False
+    ) -> Plan:
+        return await self.apply(await self.plan_revert(step, path), force=force)
+
+    async def apply(
+        self, plan: Plan, *, force: bool = False, leave_out: Collection[str] = ()
+    ) -> Plan:
+        """Raises `RewindRefused`, having changed nothing, at a clash or if git has moved."""
+        await restoring.apply(plan, self._thread, self._services, force=force, leave_out=leave_out)
+        return plan
+
+    async def plan_rewind(self, to: str, *, files: bool = True, chat: bool = True) -> Plan:
+        if not (files or chat):
+            raise UsageError("Give --files-only or --chat-only, not both.")
+        target = await self._timeline.at(to)
+        return await self._plan_going_to(target, await self.settle(), files=files, chat=chat)
+
+    async def plan_undo(self) -> Plan:
+        """Back to just before the user's last message."""
+        now = await self.settle()
+        asked = [point for point in await self._timeline.lineage() if point.state.message]
+        if not asked:
+            raise UsageError("There is no turn to undo.")
+        plan = await self._plan_going_to(asked[-1], now)
+        is_unfinished = bool(asked[-1].state.calls)
+        plan.account, plan.next = (
+            f"undid: {asked[-1].state.message[:200]}",
+            "approve" if is_unfinished else None,
+        )
+        plan.update |= {
+            "message": "",
+            "answered": not is_unfinished,
+            "undone": now.number,
+            "account": plan.account,
+        }
+        return plan
+
+    async def plan_redo(self) -> Plan:
+        now = await self.settle()
+        if now.state.undone is None:
+            raise UsageError("There is nothing to redo.")
+        return await self._plan_going_to(await self._timeline.at(str(now.state.undone)), now)
+
+    async def plan_revert(self, step: int | None = None, path: str | None = None) -> Plan:
+        """Takes back file changes, and leaves the conversation."""
+        now, changes = await self.settle(), await self._timeline.changes(step, path)
+        entries = self._services.log.since(0)
+        what = f"step {step}'s changes" if step else "the session's changes"
+        plan = Plan(f"reverted {what}" + (f" in {path}" if path else ""), {}, now.next)
+        made_them = [] if path else last_run_of(step, entries) if step else entries
+        await restoring.plan_files(plan, made_them, changes, self._services)
+        plan.update = {
+            "account": plan.account,
+            "note": _noted(now, plan, f"The user {plan.account}"),
+        }
+        return plan
+
+    async def amend(
+        self,
+        *,
+        arguments: dict[str, Json] | None = None,
+        texts: dict[int, str] | None = None,
+        message: str | None = None,
+        model: str | None = None,
+    ) -> str:
+        """Returns the new checkpoint. See `Amendment` for the fields."""
+        amendment = Amendment(arguments or {}, texts or {}, message, model)
+        if not (
+            changed := [name for name, value in asdict(amendment).items() if value or value == ""]
+        ):
+            raise UsageError("Nothing was changed.")
+        now = await self.settle()
+        update, next_node = await amended(amendment, now.state, now.next, self._services)
+        await self._thread.write_checkpoint(
+            update | {"account": f"amended: {', '.join(changed)}"}, next_node
+        )
+        return (await self._timeline.at()).name
+
+    async def bisect(
+        self,
+        command: Sequence[str],
+        *,
+        repeat: int = 1,
+        report: Callable[[str], None] = lambda line: None,
+    ) -> Culprit:
+        await self.settle()
+        return await Bisection(self._timeline, self._services, command, repeat, report).run()
+
+    async def finish_interrupted_work(self) -> bool:
+        """Whether a rewind or a bisect had been killed halfway."""
+        if unfinished := await self._services.journal.restoring.get("now"):
+            await restoring.finish(unfinished, self._thread, self._services)
+        return unfinished is not None
+
+    async def settle(self) -> Point:
+        """The newest checkpoint, once it accounts for every call that has run."""
+        await self._halt()
+        now = await self._timeline.at()
+        await self._thread.close_begun_calls(now.state, now.next)
+        return await self._timeline.at()
+
+    async def _plan_going_to(
+        self, target: Point, now: Point, *, files: bool = True, chat: bool = True
+    ) -> Plan:
+        part = "" if files and chat else " the files" if files else " the conversation"
+        plan = Plan(f"rewound{part} to {target.name}", {}, now.next)
+        since = self._services.log.since(target.state.files + 1)
+        if files:
+            await restoring.plan_files(plan, since, changes_in(since), self._services)
+            restoring.check_git(plan, since, self._services)
+        if not chat:
+            plan.update = {"note": _noted(now, plan, "The user took back file changes")}
+        else:
+            # New ids, or the ledger would report a change that has just been undone.
+            mint = self._services.record.new_execution_id
+            calls = [
+                OpenCall(id=mint(), entry=c["entry"], index=c["index"]) for c in target.state.calls
+            ]
+            plan.update = asdict(target.state) | {
+                "calls": calls,
+                "jobs": now.state.jobs,
+                "rewind": [now.number + 1, target.number],
+            }
+            plan.next = "approve" if target.next == "execute" else target.next
+            if not files and changes_in(since):
+                plan.update["note"] = (
+                    "[The files have later changes that you do not remember. Read before you edit.]"
+                )
+        plan.update["account"] = plan.account
+        return plan
+
+
+def _noted(now: Point, plan: Plan, what: str) -> str:
+    note = f"[{what}: {restoring.names(plan.changes)}.]" if plan.changes else ""
+    return f"{now.state.note}\n{note}".strip()

@@ -1,0 +1,41 @@
+from dataclasses import dataclass
+from typing import Self
+
+from langgraph.checkpoint.base import CheckpointTuple
+
+from ...nodes.state import State
+
+_TRIGGER = "branch:to:"
+
+
+@dataclass(frozen=True)
+class Point:
+    """A checkpoint."""
+
+    number: int
+    state: State
+    next: str | None  # the node about to run
+    id: str  # LangGraph's
+
+    @property
+    def name(self) -> str:
+        return f"c{self.number}"
+
+    @classmethod
+    def of(cls, saved: CheckpointTuple) -> Self:
+        values = saved.checkpoint["channel_values"]
+        triggers = [key.removeprefix(_TRIGGER) for key in values if key.startswith(_TRIGGER)]
+        state = State(
+            **{key: value for key, value in values.items() if key in State.__annotations__}
+        )
+        return cls(
+            saved.metadata.get("step", 0) + 1,
+            state,
+            next(iter(triggers), None),
+            saved.checkpoint["id"],
+        )
+
+    @property
+    def summary(self) -> str:
+        is_fresh = self.state.message and self.state.rewind[:1] != [self.number]
+        return f"the user said: {self.state.message[:200]}" if is_fresh else self.state.account

@@ -1,0 +1,231 @@
+"""Reading a session's checkpoints. This takes no lock, so it works while the session runs.
+
+A thread's checkpoints form one line: a rewind or an amendment adds one, and removes none.
+"""
+
+import json
+import os
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+from ...context.view import messages_in_view
+from ...core.errors import UsageError
+from ...core.messages import FileChange, Json, Reply, Restored, Result, Said, Sendable, Usage
+from ...nodes.state import State
+from ...providers.plain_chat import plain_messages, plain_tools
+from ...storage.journal import Journal
+from ...storage.log import Entry, changes_in
+from ...storage.sessions import SessionIndex
+from ...storage.transfer import thread_of
+from ...workspace.diff import unified_diff
+from ...workspace.snapshots import Tracker
+from ...workspace.snapshots.undoing import net_changes
+from ...workspace.snapshots.versions import is_kept
+from .forking import fork
+from .point import Point
+
+
+class Timeline:
+    def __init__(self, journal: Journal, tracker: Tracker, *, is_live: bool) -> None:
+        """A live journal is its writer's own, so its log is always up to date."""
+        self.journal, self.tracker, self._is_live = journal, tracker, is_live
+        self._checkpointer = journal.index.database.checkpointer
+        self._thread = thread_of(journal.record.id)
+
+    @classmethod
+    async def open(cls, index: SessionIndex, reference: str) -> Self:
+        record = await index.find(reference)
+        root = Path(record.workspace)
+        return cls(Journal(index, record), Tracker(root, index.home), is_live=False)
+
+    async def points(self) -> list[Point]:
+        """Oldest first."""
+        points = await self._listed()
+        await self._catch_up()
+        return points[::-1]
+
+    async def at(self, reference: str | None = None) -> Point:
+        """`c12`; `step:5` for just before that step's request; with nothing, the newest."""
+        if reference is None:
+            found = await self._listed(limit=2)
+        elif match := re.fullmatch(r"c?(\d{1,9})", reference.strip().lower()):
+            found = await self._listed(filter={"step": int(match[1]) - 1})
+        elif match := re.fullmatch(r"step:(\d{1,9})", reference.strip().lower()):
+            line = reversed(await self.lineage())
+            found = [p for p in line if p.next == "llm" and p.state.step + 1 == int(match[1])]
+        else:
+            found = []
+        if not found:
+            session = self.journal.record.id
+            raise UsageError(
+                f"There is no checkpoint {reference or 'yet'}. `piton history {session}` lists them."
+            )
+        await self._catch_up()
+        return found[0]
+
+    async def before(self, point: Point) -> Point | None:
+        earlier = await self._listed(before=thread_of(self.journal.record.id, point.id), limit=2)
+        return next(iter(earlier), None)
+
+    async def lineage(self) -> list[Point]:
+        """Those that lead to the newest, less any that a rewind left behind."""
+        line: list[Point] = []
+        below = None
+        for point in reversed(await self.points()):
+            if below is None or point.number < below:
+                line.append(point)
+                if point.state.rewind[:1] == [point.number]:
+                    below = point.state.rewind[1]
+        return line[::-1]
+
+    async def history(self, path: str | None = None) -> list[Json]:
+        """With `path`, only the checkpoints at which that file, or one in that folder, changed."""
+        rows, mark, log = [], 0, self.journal.log
+        for point in await self.points():
+            changes = changes_in(log.between(mark, point.state.files))
+            mark = point.state.files
+            rows.append(
+                {
+                    "checkpoint": point.name,
+                    "step": point.state.step,
+                    "next": point.next,
+                    "summary": point.summary,
+                    "changed_files": sorted({change.path for change in changes}),
+                }
+            )
+        return [
+            r for r in rows if path is None or any(is_under(f, path) for f in r["changed_files"])
+        ]
+
+    async def inspect(self, reference: str | None = None) -> Json:
+        point, log = await self.at(reference), self.journal.log
+        state, earlier = asdict(point.state), await self.before(point)
+        was = earlier.state if earlier else State()
+        added = log.path(point.state.head, after=was.head)[-20:]
+        spent = (
+            e.message.usage for e in log.path(point.state.head) if isinstance(e.message, Reply)
+        )
+        return {
+            "checkpoint": point.name,
+            "step": point.state.step,
+            "next": point.next,
+            "summary": point.summary,
+            "state": state,
+            "changed": {key: value for key, value in state.items() if value != getattr(was, key)},
+            "added": [{"entry": entry.id, **asdict(entry.message)} for entry in added],
+            "changed_files": sorted(
+                {c.path for c in changes_in(log.between(was.files, point.state.files))}
+            ),
+            "calls": [
+                self._open_call(call["id"], call["entry"], call["index"])
+                for call in point.state.calls
+            ],
+            "plan": {**(point.state.prompt or {}), **point.state.cut},
+            "usage": asdict(sum(spent, Usage())),
+        }
+
+    async def prompt(self, reference: str | None = None) -> Json:
+        """The request that would be sent from there; once a reply has come, the one that was."""
+        point, log = await self.at(reference), self.journal.log
+        state, head = point.state, point.state.head
+        if point.next not in ("plan", "llm", "compact"):
+            replies = [
+                e for e in log.path(head, after=state.cut["folded"]) if isinstance(e.message, Reply)
+            ]
+            head = replies[-1].parent if replies else head
+        waiting = [
+            Said(text) for text in (state.message, state.note) if point.next in ("plan", "llm")
+        ]
+        messages: list[Sendable] = messages_in_view(log, head, state.cut, waiting)
+        preambles = await self.journal.preambles.by_key()
+        preamble = preambles.get(
+            state.prompt["preamble"] if state.prompt else min(preambles, default="")
+        )
+        if preamble is None:
+            raise UsageError("No request has been planned yet. Run one node with `piton step`.")
+        model = state.prompt["model"] if state.prompt else ""
+        return {
+            "messages": plain_messages(preamble.system, messages, model),
+            "tools": plain_tools(preamble.tools),
+        }
+
+    async def changes(self, step: int | None = None, path: str | None = None) -> list[FileChange]:
+        """In the order they were made: all of the session's, or those of a step's last run."""
+        newest = await self.at()
+        entries = self.journal.log.since(0)
+        if step is not None:
+            if not 1 <= step <= newest.state.step:
+                raise UsageError(
+                    f"There is no step {step}. The steps are 1 to {newest.state.step}."
+                )
+            entries = last_run_of(step, entries)
+        return [
+            change for change in changes_in(entries) if path is None or is_under(change.path, path)
+        ]
+
+    async def diff(self, step: int | None = None, path: str | None = None) -> str:
+        return "".join(map(self.diff_of, net_changes(await self.changes(step, path))))
+
+    async def entries_in_view(self) -> list[Entry]:
+        """Those that the model still sees whole, and that can be amended."""
+        state = (await self.at()).state
+        return self.journal.log.path(state.head, after=state.cut["folded"])
+
+    async def fork(self, at: str | None = None, into: str | os.PathLike[str] | None = None) -> str:
+        """A new session from that checkpoint; with a folder, that checkpoint's files too."""
+        folder = Path(into).expanduser().resolve() if into else None
+        point = await self.at(at)
+        return await fork(self.journal, self.tracker, point, folder)
+
+    def close(self) -> None:
+        self.tracker.close()
+
+    def diff_of(self, change: FileChange) -> str:
+        versions = (change.before, change.after)
+        before, after = (self.tracker.content(version) for version in versions)
+        is_missing = any(
+            v and content is None for v, content in zip(versions, (before, after), strict=True)
+        )
+        if is_missing or not all(map(is_kept, versions)):
+            return f"{change.path} changed; its content was not kept here.\n"
+        if before == after:
+            return (
+                f"{change.path}: mode {change.before[:3]} became {change.after[:3]}.\n"
+                if change.before and change.after
+                else ""
+            )
+        return unified_diff(change.path, before, after)
+
+    def _open_call(self, execution_id: str, entry: int, index: int) -> Json:
+        reply = self.journal.log[entry].message
+        assert isinstance(reply, Reply)
+        call = reply.calls[index]
+        return {"id": execution_id, "tool": call.tool, "arguments": json.loads(call.arguments)}
+
+    async def _listed(self, **query: Any) -> list[Point]:
+        """Newest first, without LangGraph's own checkpoints of raw input."""
+        saved = self._checkpointer.alist(self._thread, **query)
+        return [Point.of(each) async for each in saved if each.metadata.get("source") != "input"]
+
+    async def _catch_up(self) -> None:
+        """After the checkpoints have been read, so that the log has all that they point to."""
+        if not self._is_live:
+            await self.journal.log.load()
+
+
+def last_run_of(step: int, entries: list[Entry]) -> list[Entry]:
+    """A rewind lets a step run again under the same number."""
+    run: list[Entry] = []
+    for entry in reversed(entries):
+        message = entry.message
+        if isinstance(message, Result) and message.step == step:
+            run.append(entry)
+        elif run and isinstance(message, Reply | Restored):
+            break
+    return run[::-1]
+
+
+def is_under(name: str, path: str) -> bool:
+    return Path(name).is_relative_to(os.path.normpath(path)) or os.path.normpath(path) == "."
