@@ -173,7 +173,8 @@ def test_a_file_saved_during_a_command_can_be_left_out(piton, terminal, model, r
     model.will(call("write", path="a", content=""), bash("touch built; touch mine"), say("Done."))
     screen = terminal("rewind", piton("--json", "-y", "Go.").json["session"], "--to", "c1")
     screen.sees(
-        "remove a\nChanged while a command ran, so perhaps by you:\n  1. remove built\n  2. remove mine"
+        "remove a\nChanged while a command ran, so perhaps by you:\n"
+        "  1. remove built\n  2. remove mine"
     )
     screen.ends_with("leave out]")
     screen.type("2")

@@ -117,6 +117,5 @@ async def graph(chat: Chat, _: str) -> None:
         chat.say(as_text("START"))
     else:
         point = await chat.session.timeline.at()
-        chat.say(
-            f"{as_text(point.next or 'END')}\n{point.name}, step {point.state.step}: {point.summary}"
-        )
+        place = f"{point.name}, step {point.state.step}: {point.summary}"
+        chat.say(f"{as_text(point.next or 'END')}\n{place}")

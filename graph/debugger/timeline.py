@@ -60,7 +60,7 @@ class Timeline:
         if not found:
             session = self.journal.record.id
             raise UsageError(
-                f"There is no checkpoint {reference or 'yet'}. `piton history {session}` lists them."
+                f"There is no checkpoint {reference or 'yet'}. See `piton history {session}`."
             )
         await self._catch_up()
         return found[0]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from ...core.text import storable
 from ..repository import CAREFUL_GIT
 
 MOST_FILES = 200_000
@@ -51,23 +52,26 @@ class Scanner:
         return scan
 
     def _list(self, folder: str, scan: Scan, below: list[str]) -> None:
-        try:
-            entries = list(os.scandir(f"{self._root}/{folder}"))
+        try:  # through a descriptor, so that the kernel does not walk each file's path again
+            descriptor = os.open(f"{self._root}/{folder}", os.O_RDONLY | os.O_DIRECTORY)
         except OSError:
             scan.skipped.append(folder.rstrip("/"))
             return
-        for entry in entries:
-            name = entry.name
-            if name in _UNNOTICED or not (name.isascii() or name.isprintable()):
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                below.append(folder + name)
-                continue
-            try:
-                status = entry.stat(follow_symlinks=False)
+        try:
+            for entry in list(os.scandir(descriptor)):
+                name = entry.name
+                if name in _UNNOTICED or not (name.isascii() or name == storable(name)):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    below.append(folder + name)
+                    continue
+                try:  # `suppress` would double the cost of this, which runs for every file
+                    status = entry.stat(follow_symlinks=False)
+                except OSError:
+                    continue
                 scan.files[folder + name] = status.st_ctime_ns, status.st_size, status.st_ino
-            except OSError:
-                pass
+        finally:
+            os.close(descriptor)
 
     def _decide(self, folders: list[str]) -> None:
         ignored = self._ignored_among(folders)

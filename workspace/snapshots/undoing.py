@@ -74,6 +74,7 @@ def carry_out(
     for change in sorted(changes, key=lambda change: change.after is not None):
         path = root / change.path
         found = look_at(path)[0]
+        found = None if found == SKIPPED_FOLDER else found  # it gives way only if it is empty
         # A file and its mode are not put back in the same instant.
         is_half_done = found and change.after and digest_in(found) == digest_in(change.after)
         is_direct = os.path.realpath(path.parent) == str(path.parent)
