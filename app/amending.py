@@ -36,7 +36,10 @@ async def amend(session: "Session", flags: Flags) -> Printed:
     changes = await (_from_flags(session, flags) if has_flags else _from_editor(session))
     checkpoint = await session.debugger.amend(**changes)
     outcome = {"session": session.id, "status": session.status, "checkpoint": checkpoint}
-    return outcome, f"Amended, as {checkpoint}."
+    asked = ", ".join(question.id for question in await session.pending())
+    return outcome, f"Amended, as {checkpoint}. " + (
+        f"Waiting for approval: {asked}" if asked else "Resume to go on."
+    )
 
 
 async def _from_flags(session: "Session", flags: Flags) -> Json:

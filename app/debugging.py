@@ -131,7 +131,7 @@ async def diff(timeline: Timeline, step: int | None, path: str | None) -> Printe
 
 
 async def fork(timeline: Timeline, at: str | None, into: Path | None) -> Printed:
-    session = await timeline.fork(at, into)
+    session = await timeline.fork(at, into, report=tell)
     return {"session": session}, f"Forked. Open it with: piton --resume {session}"
 
 

@@ -67,7 +67,11 @@ async def rename(index: SessionIndex, reference: str, name: str) -> Printed:
 async def delete(index: SessionIndex, references: list[str]) -> Printed:
     from ..workspace.housekeeping import delete_session
 
-    ids = list(dict.fromkeys([(await index.find(reference)).id for reference in references]))
+    records = [await index.find(reference) for reference in references]
+    for record, reference in zip(records, references, strict=True):
+        if reference.casefold() not in (record.id, record.name.casefold()):
+            raise UsageError(f"To delete {record.id} ({record.name}), give its whole id.")
+    ids = list(dict.fromkeys(record.id for record in records))
     for session_id in ids:
         await delete_session(index, session_id)
     return {"deleted": ids}, f"Deleted {', '.join(ids)}."
@@ -86,7 +90,7 @@ async def prune(index: SessionIndex, older_than: float | None, *, dry_run: bool)
 async def export(
     index: SessionIndex, reference: str, file: Path, *, markdown: bool, force: bool
 ) -> Printed:
-    from ..storage.transfer import export_of
+    from ..workspace.arrival import up_to_date_export
     from ..workspace.change import write_whole
     from .transcript import conversation_of, markdown_of
 
@@ -94,7 +98,7 @@ async def export(
     if markdown or file.suffix.lower() in (".md", ".markdown"):
         data = markdown_of(record, await conversation_of(index, record)).encode() + b"\n"
     else:
-        data = (await export_of(index, record.id)).to_json()
+        data = (await up_to_date_export(index, record.id)).to_json()
     if str(file) == "-":
         sys.stdout.buffer.write(data)
         return None, ""
@@ -108,6 +112,9 @@ async def export(
 
 
 async def import_(index: SessionIndex, file: Path, cwd: Path | None) -> Printed:
+    from pydantic import TypeAdapter
+
+    from ..nodes.state import State
     from ..storage.transfer import LARGEST_EXPORT, import_session, read_export
 
     try:
@@ -118,7 +125,7 @@ async def import_(index: SessionIndex, file: Path, cwd: Path | None) -> Printed:
         raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
     if is_too_large:
         raise UsageError(f"{file} is over {LARGEST_EXPORT:,} bytes, the most that can be imported.")
-    export = read_export(decode(data).encode(), file)
+    export = read_export(decode(data).encode(), file, TypeAdapter(State).validate_python)
     record = await import_session(index, export, workspace_root(existing_folder(cwd)))
     return {"session": record.id}, f"Imported. Open it with: piton --resume {record.id}"
 

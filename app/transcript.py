@@ -16,6 +16,10 @@ async def conversation_of(index: SessionIndex, record: SessionRecord) -> list[Me
     log = Journal(index, record).log
     await log.load()
     head = newest.checkpoint["channel_values"].get("head", ROOT) if newest else ROOT
+    is_mid_batch = newest and newest.checkpoint["channel_values"].get("calls")
+    for entry in log.since(head + 1) if is_mid_batch else ():
+        if entry.parent == head and isinstance(entry.message, Result):  # ahead of the checkpoint
+            head = entry.id
     return [entry.message for entry in log.path(head)]
 
 

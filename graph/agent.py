@@ -3,7 +3,7 @@
 import fnmatch
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,6 +27,7 @@ from ..tools.toolbox import Toolbox
 from ..workspace.arrival import arrive
 from ..workspace.places import existing_folder, workspace_root
 from ..workspace.site import has_moved_to, locate, site_at
+from ..workspace.snapshots import Tracker
 from .answering import yes_to
 from .debugger.timeline import Timeline
 from .feed import Feed
@@ -100,6 +101,9 @@ class Agent:
             is_elsewhere = locate(
                 record, self._directory, self._home, was_given=self._directory_was_given
             )
+            if record.workspace != found.workspace:
+                with closing(Tracker(Path(record.workspace), self._home)) as tracker:
+                    tracker.take_over_from(Path(found.workspace))
             journal = Journal(self.index, record)
             await journal.log.load()
             session = await self._open(journal, held, is_arriving=is_elsewhere and not keep_files)
@@ -155,7 +159,7 @@ class Agent:
     async def _open(self, journal: Journal, held: AsyncExitStack, *, is_arriving: bool) -> Session:
         """What `held` holds passes to the session, which lets go of it when it closes."""
         record, root = journal.record, Path(journal.record.workspace)
-        journal.folder.create()
+        journal.folder.create(record.workspace)
         held.callback(lambda: journal.has_begun or journal.folder.remove())
         configuration = Configuration(
             home=self._home,

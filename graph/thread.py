@@ -23,6 +23,8 @@ from ..nodes.state import Input, State, Update
 from ..storage.folder import open_private
 from ..storage.journal import Sent
 from ..storage.log import changes_in
+from ..workspace.arrival import catch_up
+from ..workspace.site import head_of, landmarks_of
 from ..workspace.snapshots.undoing import net_changes
 from .wiring import Graph
 
@@ -113,6 +115,9 @@ class Thread:
         if not text and not snapshot.tasks:  # `next` can be empty on an unfinished run
             return False, None
         record = journal.record
+        if journal.has_begun:
+            newer = await asyncio.to_thread(catch_up, record, await journal.carried.all())
+            await journal.carried.put_many({file.key: file for file in newer})
         record.status, record.pending = "running", ()
         if not record.name:
             record.rename(text.strip().partition("\n")[0])
@@ -170,6 +175,9 @@ class Thread:
 
     async def _saved(self, done: Done) -> Done:
         record = self._services.record
+        if record.status == "running":
+            root = self._services.places.root
+            record.site.landmarks, record.site.last_commit = landmarks_of(root), head_of(root)
         record.status, record.pending = done.status, done.pending
         await self._services.journal.save()
         return done

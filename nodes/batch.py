@@ -98,7 +98,8 @@ class Batch:
         review.tool = self._services.toolbox.all.get(review.call.tool)
         self._services.emit(ToolStarted(review.id, review.call.tool, review.subject))
         result = await recover(review, execution.intent, self._reviewer.context(review))
-        await self._finish_with_changes(review, result, execution.intent, started)
+        ended_at = self._services.shell.job(review.id).ended_at()
+        await self._finish_with_changes(review, result, execution.intent, started, ended_at)
         return True
 
     async def _run_reads(self, first: Review) -> None:
@@ -130,10 +131,15 @@ class Batch:
         return await before_cancelling(self._finish_with_changes(review, result, intent, started))
 
     async def _finish_with_changes(
-        self, review: Review, result: Result, intent: Json, started: float
+        self,
+        review: Review,
+        result: Result,
+        intent: Json,
+        started: float,
+        ended_at: int | None = None,
     ) -> None:
         seconds = time.monotonic() - started
-        result = await with_changes(result, intent, self._services)
+        result = await with_changes(result, intent, self._services, ended_at)
         if (
             result.changes
         ):  # before the result, so that a finished call's files have always travelled

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 from ..core.cancelling import before_cancelling
 from ..core.messages import Json, Result
 from ..tools.tool import ToolContext
-from ..workspace.change import Change
+from ..workspace.change import Change, remove_drafts
 from ..workspace.diff import first_changed_line, tally
 from ..workspace.snapshots.versions import digest_in, look_at
 from ..workspace.syntax import new_syntax_error
@@ -44,6 +44,7 @@ async def recover(review: Review, intent: Json, context: ToolContext) -> Result:
             seen = context.files.note_changed(path, data, is_whole=False)
             return Result("The change was made.", seen=seen)
         if version == intent["before"]:
+            remove_drafts([path])
             return Result("Interrupted before anything changed. Send it again.", "cancelled")
     return _UNKNOWN
 

@@ -8,7 +8,7 @@ from ..context.view import messages_in_view
 from ..core.errors import ProviderError
 from ..core.events import Notice
 from ..core.messages import Call, Prompt, Reply, Said
-from ..core.text import one_line
+from ..core.text import one_line, storable
 from ..providers.asking import Asker
 from .services import Services
 from .state import OpenCall, State, Update
@@ -78,4 +78,4 @@ async def _ask_again(state: State, services: Services, reply: Reply, head: int) 
 
 def _gist(call: Call) -> str:
     subject = next((v for v in json.loads(call.arguments).values() if isinstance(v, str)), "")
-    return f"{call.tool} {one_line(subject, 50)}".rstrip()
+    return f"{call.tool} {storable(one_line(subject, 50))}".rstrip()

@@ -69,6 +69,7 @@ class State:
     compactions: int = 0  # since the last reply
     blind_compactions: int = 0  # in this turn, that folded results before the model saw them
 
-    rewind: list[int] = field(default_factory=list)  # the last one's checkpoint, and its target
+    # For "chat" and "files": the checkpoint that last rewound them, and its target.
+    rewinds: dict[str, list[int]] = field(default_factory=dict)
     undone: int | None = None  # the checkpoint that a redo returns to
     account: str = ""  # what the last node did, for people

@@ -1,6 +1,7 @@
 """Bracketing a call with two looks at the files, so that only its own changes are its own."""
 
 import asyncio
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,11 +44,15 @@ async def look_before(review: Review, services: Services) -> Json:
     return intent
 
 
-async def with_changes(result: Result, intent: Json, services: Services) -> Result:
+async def with_changes(
+    result: Result, intent: Json, services: Services, ended_at: int | None
+) -> Result:
+    """`ended_at` is given for a command that ended while Piton was away."""
     why, changes = intent.get("not_covered"), []
     try:
         if "snapshot" in intent:
             changes = await asyncio.to_thread(services.tracker.changes_since, intent["snapshot"])
+            changes = [c for c in changes if not _is_later(services.places.root / c.path, ended_at)]
         elif "path" in intent and not result.failure:
             path = services.places.root / intent["path"]
             changes = [FileChange(intent["path"], intent["before"], look_at(path)[0])]
@@ -57,6 +62,7 @@ async def with_changes(result: Result, intent: Json, services: Services) -> Resu
     if why and why != services.last_not_covered:
         services.emit(Notice(f"File changes are not being recorded: {why}."))
     services.last_not_covered = why or services.last_not_covered
+    why = why or (result.job and "a job that it started ran on afterwards")
     changes = tuple(change for change in changes if change.before != change.after)
     if result.failure == "outcome_unknown" and "snapshot" in intent and not why:
         names = ", ".join(change.path for change in changes[:_MOST_NAMED]) or "none"
@@ -78,3 +84,7 @@ def carrying(changes: tuple[FileChange, ...], services: Services) -> dict[str, C
         file = Carried.of(change.path, change.after, None if stays else content)
         carried[file.key] = file
     return carried
+
+
+def _is_later(path: Path, moment: int | None) -> bool:
+    return moment is not None and os.path.lexists(path) and path.lstat().st_ctime_ns > moment

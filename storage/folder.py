@@ -26,12 +26,15 @@ class SessionFolder:
         self.artifacts = path / "artifacts"  # results too long to send whole
         self.scratch = path / "scratch"  # the model's own, like the next
         self.outputs = path / "outputs"
+        self.workspace_note = path / "workspace"  # its path, for those who cannot see the record
         self._versions = path / "versions"
 
-    def create(self) -> None:
+    def create(self, workspace: str) -> None:
         inside = (self.jobs, self.artifacts, self.scratch, self.outputs, self._versions)
         for folder in (self.path.parent.parent, self.path.parent, self.path, *inside):
             folder.mkdir(mode=0o700, exist_ok=True)
+        with open_private(self.workspace_note, "w") as note:
+            note.write(workspace.encode())
 
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)

@@ -33,7 +33,8 @@ class Site:
 
     installation: str = ""  # of the PITON_HOME that last ran the session; empty after an import
     landmarks: dict[str, int] = field(default_factory=dict)  # inodes, which survive a move
-    base_commit: str | None = None
+    base_commit: str | None = None  # what the agent's changes are to be applied to
+    last_commit: str | None = None  # where HEAD was when Piton last stopped
 
 
 @dataclass

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from ..core.errors import UsageError
-from ..core.messages import Json, Preamble, Restored, Result
+from ..core.messages import Json, Preamble, Reply, Restored, Result
 from .carried import Carried, is_ordinary_path
 from .database import FORMAT, newer_format
 from .journal import Journal, Sent
@@ -68,12 +68,14 @@ async def export_of(index: SessionIndex, reference: str) -> Export:
     )
 
 
-def read_export(data: bytes, name: object) -> Export:
+def read_export(data: bytes, name: object, check_state: Callable[[Json], object]) -> Export:
     try:
         document: Any = from_json(data)
         if isinstance(found := document["format"], int) and found > FORMAT:
             raise UsageError(newer_format(name, found))
         export = TypeAdapter(Export).validate_python(document)
+        for checkpoint, _ in export.checkpoints:
+            check_state(checkpoint["channel_values"])
         _check_references(export)
     except ValidationError as invalid:
         error = invalid.errors()[0]
@@ -186,6 +188,8 @@ def _check_references(export: Export) -> None:
         raise ValueError("its base commit is not one")
     if any(entry.parent not in known or entry.parent >= entry.id for entry in export.log):
         raise ValueError("a message is missing")
+    if export.log and not export.checkpoints:
+        raise ValueError("it has no checkpoints")
     finished = [entries.get(e.entry) for e in export.ledger.values() if e.entry is not None]
     if not all(entry and isinstance(entry.message, Result) for entry in finished):
         raise ValueError("a result is missing")
@@ -194,5 +198,11 @@ def _check_references(export: Export) -> None:
         calls = values.get("calls", [])
         if not {values.get("head", ROOT), *(call["entry"] for call in calls)} <= known:
             raise ValueError("a message is missing")
-        if not all(re.fullmatch(r"\w+-\d+", call["id"]) and call["index"] >= 0 for call in calls):
-            raise ValueError("a call has no valid id")
+        if not all(_is_a_call(call, entries) for call in calls):
+            raise ValueError("a call is missing")
+
+
+def _is_a_call(call: Json, entries: dict[int, Entry]) -> bool:
+    reply = entries[call["entry"]].message
+    is_there = isinstance(reply, Reply) and 0 <= call["index"] < len(reply.calls)
+    return is_there and bool(re.fullmatch(r"\w+-\d+", call["id"]))

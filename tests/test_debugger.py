@@ -135,7 +135,7 @@ def test_amending_a_call_keeps_the_others_and_their_answers(piton, model, repo):
         == 0
     )
     assert piton("history", session, "--json").json[:-1] == before
-    (question,) = piton("-c", "--json").json["pending"]
+    (question,) = piton("pending", "--json").json
     assert piton("approve", question["id"], "--json").json["changed_files"] == ["a", "b"]
     assert "wrong" not in model.last.text
 
@@ -303,3 +303,12 @@ def test_the_walkthrough_in_the_docs(piton, model, repo, monkeypatch):
         assert ran.returncode == 0, ran.stderr
         assert [line for line in expected.splitlines() if line not in ran.stdout] == []
     assert len(list(repo.glob("part*"))) == 60
+
+
+def test_rewording_a_message_that_is_still_waiting(piton, model):
+    model.will(say("One."), say("Two."))
+    session = piton("--json", "First.").json["session"]
+    piton("-c", "--break", "plan", "Second.")
+    piton("amend", session, "--reword", "Better.")
+    piton("-c", "--break", "none")
+    assert [m["content"] for m in model.last.messages[1:]] == ["First.", "One.", "Better."]

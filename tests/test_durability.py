@@ -174,3 +174,21 @@ def test_twenty_sessions_at_once_on_a_new_store(piton, model, repo):
     assert [(run.json["status"], run.json["notices"]) for run in runs] == [("done", [])] * 20
     assert {path.read_text() for path in repo.glob("task*")} == {"1\n3\n5\n7\n"}
     assert len(piton("sessions", "--json").json) == 20
+
+
+def test_edits_made_after_a_kill_are_not_taken_for_the_commands(piton, model, repo, home):
+    model.will(bash("touch begun; until [ -e ../go ]; do sleep .05; done"), say("Done."))
+    with launched("-y", "Go.") as process:
+        wait_until((repo / "begun").exists)
+        process.kill()
+    (repo.parent / "go").touch()
+    wait_until(lambda: next(home.glob("sessions/*/jobs/*.status")).stat().st_size)
+    assert piton("sessions", "prune").returncode == 0
+    write_files(repo, {"mine": ""})
+    assert piton("-c", "--json").json["changed_files"] == ["begun"]
+
+
+def test_a_nul_in_a_call_goes_back_to_the_model(piton, model):
+    model.will(call("write", path="a\0", content="a\0b"), say("Done."))
+    assert piton("Go.").returncode == 0
+    assert "NUL" in model.last.results[0]

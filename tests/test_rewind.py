@@ -369,3 +369,65 @@ def test_an_interrupted_bisect_puts_the_files_back(piton, counted_up, repo, numb
         assert "had been interrupted" in piton("-c").stderr
     assert (repo / "n").read_text() == "32"
     assert process.returncode == (130 if number == signal.SIGINT else -9)
+
+
+async def test_a_renamed_folder_that_was_never_kept_is_not_deleted(worked, repo):
+    write_files(repo, {".gitignore": "build/\n", "build/x": "only copy"})
+    plan = await (await worked(bash("mv build old"))).debugger.rewind("c1")
+    assert (repo / "old/x").read_text() == "only copy"
+    assert "old/x: left, as it may be a lost file renamed" in plan.not_restored
+
+
+async def test_steps_and_turns_follow_the_branch_that_is_current(worked, model, repo):
+    session = await worked(
+        call("write", path="a", content=""), call("write", path="first", content="")
+    )
+    end = (await session.timeline.at()).name
+    await session.debugger.rewind("step:2")
+    model.will(call("write", path="second", content=""), say("Again."), say("Turn two."))
+    await session.run()
+    await session.debugger.rewind(end)
+    assert [change.path for change in await session.timeline.changes(2)] == ["first"]
+    assert len(await session.timeline.changes(path=str(repo / "a"))) == 1
+
+    await session.run("Two.")
+    debugger, accounts = session.debugger, []
+    for plan in (debugger.plan_undo, debugger.plan_undo, debugger.plan_redo, debugger.plan_undo):
+        accounts.append((await debugger.apply(await plan())).account)
+    assert (accounts[-1], tree(repo)) == ("undid: Go.", {})
+
+
+async def test_bisect_follows_the_files_and_keeps_what_is_saved_meanwhile(worked, repo, home):
+    write_files(repo, {"notes": "old"})
+    session = await worked(*(call("write", path=name, content="") for name in ("a", "bad", "z")))
+    await session.debugger.rewind("step:2", files=False)
+    told = []
+    culprit = await session.debugger.bisect(
+        ["sh", "-c", "echo saved > notes; test ! -e bad"], report=told.append
+    )
+    assert (culprit.step, culprit.changed_files, (repo / "notes").read_text()) == (
+        2,
+        ["bad"],
+        "old",
+    )
+    assert "changed while it ran" in told[0]
+    assert {path.read_text() for path in home.glob("sessions/*/outputs/bisect-*/notes")} == {
+        "saved\n"
+    }
+
+
+async def test_a_fork_leaves_later_commits_behind_and_tells_the_model(
+    worked, open_agent, model, repo, tmp_path
+):
+    git(repo, "commit", "--allow-empty", "-qm", "Start")
+    session = await worked(call("write", path="a", content=""))
+    git(repo, "add", ".")
+    git(repo, "commit", "-qm", "The answer")
+    fork = await session.timeline.fork("step:1", tmp_path / "try")
+    assert (
+        git(tmp_path / "try", "log", "--format=%s") + git(tmp_path / "try", "status", "-s")
+        == "Start\n"
+    )
+    model.will(say("Moved."))
+    await (await (await open_agent()).resume(fork)).run()
+    assert f"now {tmp_path}/try" in model.last.messages[-1]["content"]

@@ -120,6 +120,8 @@ def test_an_export_cannot_write_outside_the_workspace(parked, elsewhere, piton, 
     [
         (lambda text: text[: len(text) // 2], "not a whole export"),
         (lambda text: "", "not a whole export"),
+        (lambda text: text.replace('"index":0', '"index":5'), "a call is missing"),
+        (lambda text: text.replace('"turn":1,', '"turn":"x",'), "turn"),
         (lambda text: "[1]", "some other JSON"),
         (lambda text: text.replace('"format":1', '"format":99'), "format 99"),
         (lambda text: text.replace('"parent":2,', '"parent":77,'), "a message is missing"),
@@ -226,3 +228,52 @@ def test_slash_commands_for_sessions(terminal, piton, model, repo):
     screen.sees("Three.")
     assert [message["content"] for message in model.last.messages[1:]] == ["First", "One.", "Third"]
     assert piton("--resume", "second").returncode == 0  # it has been let go of
+
+
+def test_another_repository_in_the_old_place_is_not_taken_for_the_workspace(
+    piton, model, repo, tmp_path
+):
+    write_files(repo, {"sub/a": "one\n"})
+    model.will(
+        call("edit", path="a", old_string="one", new_string="two"), bash("touch ran"), say("Done.")
+    )
+    parked = piton("--json", "--mode", "auto-edit", "--cwd", "sub", "Go.").json
+    os.chdir(tmp_path)
+    moved = repo.rename(tmp_path / "moved")
+    write_files(repo, {"sub/a": ""})
+    assert piton("approve", parked["pending"][0]["id"]).returncode == 0
+    assert list(tmp_path.glob("*/sub/ran")) == [moved / "sub/ran"]
+    piton("rewind", parked["session"], "--to", "c1")
+    assert (moved / "sub/a").read_text() == "one\n"
+
+
+def test_what_the_user_commits_or_discards_is_what_travels(
+    parked, piton, elsewhere, repo, tmp_path
+):
+    write_files(repo, {"other": "the user's"})
+    git(repo, "commit", "-qm", "Mine", "other")
+    (repo / "d/bin").unlink()
+    piton("sessions", "export", parked["session"], str(tmp_path / "s.json"))
+    elsewhere("sessions", "import", str(tmp_path / "s.json"))
+    assert elsewhere("-c").returncode == 3
+    assert ((elsewhere.clone / "a.py").read_text(), (elsewhere.clone / "d").exists()) == (
+        "two\n",
+        False,
+    )
+
+
+def test_changes_arrive_all_or_none(parked, piton, elsewhere, tmp_path):
+    piton("sessions", "export", parked["session"], str(tmp_path / "s.json"))
+    elsewhere("sessions", "import", str(tmp_path / "s.json"))
+    write_files(elsewhere.clone, {"d": "a file where a folder must go"})
+    refused = elsewhere("-c")
+    assert (refused.returncode, git(elsewhere.clone, "status", "-s")) == (2, "?? d\n")
+
+
+def test_prune_spares_the_snapshots_of_another_databases_sessions(postgres, piton, model, repo):
+    write_files(repo, {"a": "only copy"})
+    model.will(bash("echo x > a"), say("Done."))
+    session = piton("--json", "-y", "Go.").json["session"]
+    piton("sessions", "prune", env=os.environ | {"PITON_DATABASE_URL": ""})
+    piton("revert", session)
+    assert (repo / "a").read_text() == "only copy"

@@ -30,7 +30,7 @@ async def bash(
     """Run a shell command, with no terminal or stdin. timeout is in seconds, 120 unless in the
     background, which is for servers and watchers. Long output is shortened for you, so do not pipe
     it to head or tail. A cd lasts for later commands, but does not move the file tools."""
-    if not command.strip() or "\0" in command or len(command.encode()) > _LONGEST_COMMAND:
+    if not command.strip() or len(command.encode()) > _LONGEST_COMMAND:
         raise ToolError(
             f"Give a command of 1 to {_LONGEST_COMMAND:,} bytes. Create long files with write.",
             "bad_arguments",

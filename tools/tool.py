@@ -15,6 +15,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from ..core.errors import ToolError, UsageError
 from ..core.messages import Json, Result
+from ..core.text import storable
 from ..workspace.change import Change
 from ..workspace.files import Files
 from ..workspace.places import Places
@@ -82,6 +83,11 @@ class Tool:
 
     def checked(self, arguments: Json) -> Json:
         """With the defaults filled in. Raises an error that tells the model how to mend them."""
+        if not _is_storable(arguments):
+            raise ToolError(
+                "An argument holds a NUL or half a character. Write such bytes with printf.",
+                "bad_arguments",
+            )
         fields = self._arguments.model_fields
         optional = {info.alias for info in fields.values() if not info.is_required()}
         given = {k: v for k, v in arguments.items() if v is not None or k not in optional}
@@ -135,6 +141,14 @@ def tool(*, effect: Effect = Effect.OTHER) -> Callable[[Callable[..., Any]], Too
     It may be sync or async, and returns text, a `Result`, or anything that JSON can hold.
     """
     return lambda function: Tool(function, effect)
+
+
+def _is_storable(value: Any) -> bool:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return all(map(_is_storable, value))
+    return not isinstance(value, str) or storable(value) == value
 
 
 class _LeanSchema(GenerateJsonSchema):

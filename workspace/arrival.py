@@ -1,16 +1,20 @@
-"""Bringing the agent's file changes into another checkout: all of them, or none."""
+"""Taking the agent's file changes to another checkout: all of them, or none."""
 
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import UsageError
 from ..core.messages import FileChange
 from ..core.text import counted
 from ..storage.carried import Carried, is_ordinary_path
+from ..storage.sessions import SessionIndex, SessionRecord
+from ..storage.transfer import Export, export_of
 from .repository import git_output, may_run_programs
-from .site import head_of
+from .secrets import holds_secrets
+from .site import head_of, installation_of
 from .snapshots.versions import Version, digest_in, is_kept, look_at, put, with_content
 
 _WAY_OUT = "or pass --keep-files to go on with the files as they are"
@@ -23,11 +27,10 @@ def arrive(
     stayed = [file for file in files if not _can_travel(file, root)]
     left_out = {file.path for file in stayed}
     wanted = [file for file in files if file.path not in left_out and not _is_there(file, root)]
-    if files and not wanted and not stayed:
-        return []
-    if base and head_of(root) != base:
+    is_elsewhere = bool(base) and head_of(root) != base
+    if base and is_elsewhere and (wanted or not files):  # else they have been committed here
         raise UsageError(
-            f"The session began at commit {base[:12]}, and {root} is not at it. "
+            f"The session is based on commit {base[:12]}, and {root} is not at it. "
             f"Run `git checkout {base[:12]}` there, {_WAY_OUT}."
         )
     if differing := _differing(root, files, wanted, history):
@@ -35,17 +38,64 @@ def arrive(
             f"{root} differs from what the session knew, in {', '.join(differing[:8])}. "
             f"Commit or stash that work, {_WAY_OUT}."
         )
-    contents = [(file, file.content()) for file in wanted]
-    for file, content in sorted(contents, key=lambda pair: pair[0].version is not None):
-        if _is_plainly_inside(file.path, root):  # a link that has just arrived may lead away
-            put(root / file.path, file.version, content, root)
+    _apply(wanted, root)
     notices = (
         [f"Applied the session's changes to {counted(len(wanted), 'file')}."] if wanted else []
     )
+    if is_elsewhere:
+        notices.append(f"This checkout has the session's changes, on another commit than {base}.")
     if stayed:
         names = ", ".join(file.path for file in stayed[:8])
         notices.append(f"These changes stayed on the session's last machine: {names}.")
     return notices
+
+
+def catch_up(record: SessionRecord, files: Sequence[Carried]) -> list[Carried]:
+    """Take in what the user has done since Piton stopped. Returns the files that are now otherwise.
+
+    A commit of theirs becomes the base. One of the agent's does not, as only this machine has it.
+    """
+    root, site, newer = Path(record.workspace), record.site, []
+    # After a kill, nobody knows whose a new commit is.
+    if record.status != "interrupted" and (head := head_of(root)) != site.last_commit:
+        site.base_commit = site.last_commit = head
+    for file in files:
+        version, content = look_at(root / file.path)
+        has_stayed = file.version is not None and file.packed is None
+        if version != file.version and not has_stayed and is_kept(version):
+            newer.append(
+                Carried.of(file.path, version, None if holds_secrets(root / file.path) else content)
+            )
+    return newer
+
+
+async def up_to_date_export(index: SessionIndex, session_id: str) -> Export:
+    export = await export_of(index, session_id)
+    record = export.session
+    if (
+        record.site.installation != installation_of(index.home)
+        or not Path(record.workspace).is_dir()
+    ):
+        return export
+    files = {file.path: file for file in [*export.files, *catch_up(record, export.files)]}
+    return replace(export, files=list(files.values()))
+
+
+def _apply(files: Sequence[Carried], root: Path) -> None:
+    done: list[tuple[Path, Version, bytes | None]] = []
+    for file in sorted(files, key=lambda file: file.version is not None):
+        path = root / file.path
+        try:
+            if _is_plainly_inside(file.path, root):  # a link that has just arrived may lead away
+                found = look_at(path)
+                put(path, file.version, file.content(), root)
+                done.append((path, *found) if is_kept(found[0]) else (path, None, None))
+        except OSError as error:
+            for earlier, version, content in reversed(done):
+                put(earlier, version, content, root)
+            raise UsageError(
+                f"Cannot write {path}: {error.strerror}. Make room for it, {_WAY_OUT}."
+            ) from None
 
 
 def _differing(

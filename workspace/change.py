@@ -4,12 +4,14 @@ import os
 import secrets
 import shutil
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from ..core.errors import ToolError
+from ..storage.folder import digest_of
 from .diff import tally, unified_diff
 
 LARGEST_FILE = 32_000_000
@@ -72,11 +74,24 @@ class Change:
             raise ToolError(f"{self.name} is read-only. Ask the user before you change its mode.")
 
 
+def draft_of(path: Path, mark: str | None = None) -> Path:
+    return path.with_name(f".piton-{digest_of(bytes(path))[:8]}-{mark or secrets.token_hex(3)}.tmp")
+
+
+def remove_drafts(paths: Iterable[Path]) -> None:
+    """Those that a kill has left beside these files."""
+    drafts = {draft_of(path, "*") for path in paths}
+    for folder in {draft.parent for draft in drafts}:
+        for left in folder.glob(".piton-*.tmp"):
+            if left.with_name(f"{left.name.rpartition('-')[0]}-*.tmp") in drafts:
+                left.unlink(missing_ok=True)
+
+
 def write_whole(path: Path, data: bytes, mode: int | None = None) -> None:
     """The new content is whole and on disk before the old is touched."""
     old = path.stat() if path.exists() else None
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".piton-{secrets.token_hex(4)}.tmp")
+    draft = draft_of(path)
     try:
         with open(
             os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old or mode else 0o666),

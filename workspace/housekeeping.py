@@ -54,16 +54,28 @@ async def prune(index: SessionIndex, older_than_days: float | None, *, dry_run: 
                 await delete_session(index, record.id)
     if not dry_run:
         records = await index.all()
+        needed_elsewhere = _projects_of_other_databases(index, records)
         for vault in index.home.glob(f"projects/*/{VAULT_NAME}"):
             users = [
                 r
                 for r in records
                 if folder_of_project(index.home, Path(r.workspace)) == vault.parent
             ]
-            with suppress(SessionInUse):
-                await _prune_vault(index, vault, users)
+            if vault.parent not in needed_elsewhere:
+                with suppress(SessionInUse):
+                    await _prune_vault(index, vault, users)
         await index.database.run(index.database.reclaim_space)
     return Pruned(deleted, max(size - _size_of(index.home), 0))
+
+
+def _projects_of_other_databases(index: SessionIndex, records: list[SessionRecord]) -> set[Path]:
+    """One PITON_HOME can serve both SQLite and PostgreSQL."""
+    known = {record.id for record in records}
+    others = [
+        index.folder(path.name) for path in index.home.glob("sessions/*") if path.name not in known
+    ]
+    roots = [Path(f.workspace_note.read_text("utf-8")) for f in others if f.workspace_note.exists()]
+    return {folder_of_project(index.home, root) for root in roots}
 
 
 async def _prune_vault(index: SessionIndex, path: Path, users: list[SessionRecord]) -> None:
@@ -72,6 +84,9 @@ async def _prune_vault(index: SessionIndex, path: Path, users: list[SessionRecor
         for record in users:
             await locks.enter_async_context(index.locked(record.id))
             journal = Journal(index, record)
+            executions = await journal.executions.all()
+            if await journal.restoring.get("now") or any(e.entry is None for e in executions):
+                return  # what was interrupted still needs its snapshot
             await journal.log.load()
             versions = (
                 v

@@ -47,6 +47,10 @@ class Job:
             return Ending.model_validate_json(file.read(1 << 20))
         return None
 
+    def ended_at(self) -> int | None:
+        """In nanoseconds, by the clock of file times."""
+        return self._status.stat().st_mtime_ns if self.ending() else None
+
     def size(self) -> int:
         """Of all the output so far, kept or not."""
         return self.read(1 << 62, 0)[1]

@@ -3,6 +3,7 @@
 import os
 import secrets
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -30,7 +31,8 @@ def installation_of(home: Path) -> str:
 
 
 def site_at(root: Path, home: Path) -> Site:
-    return Site(installation_of(home), landmarks_of(root), head_of(root))
+    head = head_of(root)
+    return Site(installation_of(home), landmarks_of(root), head, head)
 
 
 def head_of(root: Path) -> str | None:
@@ -67,28 +69,44 @@ def has_moved_to(record: SessionRecord, root: Path) -> bool:
         return False
 
     inside = [name for name in record.site.landmarks if name != "."]
-    is_gone = not os.path.isdir(record.workspace)
-    return is_gone and is_same(".") and (not inside or any(map(is_same, inside)))
+    return (
+        not _is_where_it_was(record) and is_same(".") and (not inside or any(map(is_same, inside)))
+    )
 
 
 def locate(record: SessionRecord, here: Path, home: Path, *, was_given: bool) -> bool:
     """Point the record at its workspace. True if that is another checkout than it last ran in."""
     old, root = Path(record.workspace), workspace_root(here)
     is_foreign = record.site.installation != installation_of(home)
-    if not was_given:
-        root = _found(record, root, is_foreign=is_foreign)
-        here = root / Path(record.directory).relative_to(old)
-        here = here if here.is_dir() else root
+    root = root if was_given else _found(record, root, is_foreign=is_foreign)
+    is_same = (
+        _is_where_it_was(record) if root == old else not old.is_dir() or has_moved_to(record, root)
+    )
+    same_folder = root / Path(record.directory).relative_to(old)
+    if record.status != "done":  # the paths of its open calls start there
+        if root != old and not is_foreign and not same_folder.is_dir():
+            raise UsageError(f"The unfinished turn works in {same_folder}, which is not there.")
+        here = same_folder
+    elif not was_given:
+        here = same_folder if same_folder.is_dir() else root
     if str(here) != record.directory:
         record.surroundings = ""
     record.workspace, record.directory = str(root), str(here)
-    record.site = Site(installation_of(home), landmarks_of(root), record.site.base_commit)
-    return is_foreign or (root != old and old.is_dir())
+    record.site = replace(
+        record.site, installation=installation_of(home), landmarks=landmarks_of(root)
+    )
+    if is_foreign or not is_same:
+        record.site.last_commit = head_of(root)
+    return is_foreign or not is_same
+
+
+def _is_where_it_was(record: SessionRecord) -> bool:
+    return landmarks_of(Path(record.workspace)).get(".") == record.site.landmarks.get(".", 0)
 
 
 def _found(record: SessionRecord, current: Path, *, is_foreign: bool) -> Path:
     old, base = Path(record.workspace), record.site.base_commit
-    if old.is_dir() and not is_foreign:
+    if _is_where_it_was(record) and not is_foreign:
         return old
     if not is_foreign:
         for candidate in (current, *islice(old.parent.glob("*"), 2000)):

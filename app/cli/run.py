@@ -29,7 +29,7 @@ def _print_version(is_wanted: bool) -> None:
 
 
 def run(
-    task: Annotated[list[str] | None, typer.Argument(metavar="[TASK]", help="What to do.")] = None,
+    task: Annotated[list[str] | None, typer.Argument(metavar="TASK", help="What to do.")] = None,
     one_shot: Annotated[
         bool,
         Option("-p", "--print", "--no-interactive", help="One turn, then exit. Never prompts."),

@@ -10,6 +10,8 @@ from ...nodes.services import Services
 from ...nodes.state import OpenCall, State, Update
 from ...storage.log import Entry
 
+WAITING = 0  # in place of an entry, for a message that `plan` has not yet logged
+
 
 @dataclass(frozen=True)
 class Amendment:
@@ -24,7 +26,11 @@ async def amended(
 ) -> tuple[Update, str | None]:
     """The change to the state, and the node that follows. Raises before anything is stored."""
     path = services.log.path(state.head, after=state.cut["folded"])
-    mended = {entry: _reworded(entry, text, path) for entry, text in amendment.texts.items()}
+    texts = dict(amendment.texts)
+    waiting_message = storable(texts.pop(WAITING, state.message)) if state.message else ""
+    if state.message and not waiting_message.strip():
+        raise UsageError("Your message cannot be empty.")
+    mended = {entry: _reworded(entry, text, path) for entry, text in texts.items()}
     calls = [_with_arguments(call, amendment, mended, services) for call in state.calls]
     if unknown := amendment.arguments.keys() - {call["id"] for call in state.calls}:
         waiting = ", ".join(call["id"] for call in state.calls) or "none"
@@ -41,18 +47,19 @@ async def amended(
 
     copies = await _branch(path, mended, services)
     update: Update = {
+        "message": waiting_message,
         "head": copies.get(state.head, state.head),
         "calls": [call | {"entry": copies.get(call["entry"], call["entry"])} for call in calls],
     }
     if amendment.message is not None and (next_node is None or state.message):
         return update | {
-            "message": f"{state.message}\n\n{storable(amendment.message)}".strip()
+            "message": f"{waiting_message}\n\n{storable(amendment.message)}".strip()
         }, "plan"
     if amendment.message is not None:
         update["head"] = await services.log.append(
             update["head"], Said(storable(amendment.message))
         )
-    return update, "approve" if calls else next_node and "plan"
+    return update, "approve" if calls and not state.message else next_node and "plan"
 
 
 def _reworded(entry_id: int, text: str, path: list[Entry]) -> Message:

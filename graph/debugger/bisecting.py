@@ -3,9 +3,11 @@
 import asyncio
 import os
 import signal
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...core.cancelling import before_cancelling, to_the_end
 from ...core.errors import BisectFailed, UsageError
@@ -18,6 +20,7 @@ from ...workspace.snapshots.scan import NotCovered
 from ...workspace.snapshots.undoing import carry_out, undoing
 from ...workspace.snapshots.versions import is_kept
 from .point import Point
+from .restoring import names
 from .timeline import Timeline
 
 _SKIP = 125
@@ -66,7 +69,7 @@ class Bisection:
         )
 
     async def _states_of_the_files(self) -> list[Point]:
-        first, *later = await self.timeline.lineage()
+        first, *later = await self.timeline.lineage("files", with_targets=True)
         changed = {
             row["checkpoint"] for row in await self.timeline.history() if row["changed_files"]
         }
@@ -84,6 +87,11 @@ class Bisection:
             )
         except NotCovered as why:
             raise BisectFailed(f"The workspace could not be put back afterwards: {why}.") from None
+        plan.changes = [change for change in plan.changes if change.path not in plan.clashes]
+        if staying := ", ".join([*plan.clashes, *plan.lost][:8]):
+            self.report(
+                f"step {point.state.step}: cannot be taken back, so used as it is now: {staying}"
+            )
         way_back = _reversed(plan.changes)
         await journal.restoring.put("now", Restoring(way_back))
         try:
@@ -107,9 +115,22 @@ class Bisection:
         kept = [
             change for change in _reversed(made) if is_kept(change.before) and is_kept(change.after)
         ]
+        placed = {(change.path, change.before) for change in way_back}
+        self._set_aside([change for change in kept if (change.path, change.before) not in placed])
         await asyncio.to_thread(carry_out, kept, tracker)
         await asyncio.to_thread(carry_out, way_back, tracker)  # for files that snapshots skip
         await self.services.journal.restoring.clear()
+
+    def _set_aside(self, others: list[FileChange]) -> None:
+        """The command's doing cannot be told from a save of the user's, so none of it is lost."""
+        if others := [change for change in others if change.before]:
+            outputs = self.services.journal.folder.outputs
+            folder = Path(tempfile.mkdtemp(prefix="bisect-", dir=outputs))
+            copies = [FileChange(change.path, None, change.before) for change in others]
+            carry_out(copies, self.services.tracker, root=folder)
+            self.report(
+                f"changed while it ran, and put back; that version is in {folder}: {names(others)}"
+            )
 
     async def _outcome(self) -> tuple[int, str]:
         """A flaky command fails if any of its runs does."""
@@ -148,6 +169,7 @@ class Bisection:
         reasoning = (
             "\n".join(filter(None, [replies[-1].thought, replies[-1].text])) if replies else ""
         )
+        reasoning = point.summary if point.is_by_hand else reasoning  # a revert, and no step
         diff = "".join(map(self.timeline.diff_of, changes))
         return Culprit(
             point.state.step,

@@ -2,19 +2,21 @@
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import asdict
+from itertools import pairwise
 
 from ...core.errors import UsageError
 from ...core.messages import Json
 from ...nodes.services import Services
 from ...nodes.state import OpenCall
 from ...storage.log import changes_in
+from ...workspace.change import remove_drafts
 from ..thread import Thread
 from . import restoring
 from .amending import Amendment, amended
 from .bisecting import Bisection, Culprit
 from .point import Point
 from .restoring import Plan
-from .timeline import Timeline, last_run_of
+from .timeline import Timeline
 
 
 class Debugger:
@@ -48,7 +50,9 @@ class Debugger:
         self, plan: Plan, *, force: bool = False, leave_out: Collection[str] = ()
     ) -> Plan:
         """Raises `RewindRefused`, having changed nothing, at a clash or if git has moved."""
+        was_parked = bool(self._services.record.pending) and "calls" not in plan.update
         await restoring.apply(plan, self._thread, self._services, force=force, leave_out=leave_out)
+        await self._raise_questions(was_parked)
         return plan
 
     async def plan_rewind(self, to: str, *, files: bool = True, chat: bool = True) -> Plan:
@@ -60,7 +64,13 @@ class Debugger:
     async def plan_undo(self) -> Plan:
         """Back to just before the user's last message."""
         now = await self.settle()
-        asked = [point for point in await self._timeline.lineage() if point.state.message]
+        line = await self._timeline.lineage()
+        # Of several checkpoints at which one message waited, the first.
+        asked = [
+            b
+            for a, b in pairwise([None, *line])
+            if b and b.state.message and not (a and a.state.message)
+        ]
         if not asked:
             raise UsageError("There is no turn to undo.")
         plan = await self._plan_going_to(asked[-1], now)
@@ -86,10 +96,9 @@ class Debugger:
     async def plan_revert(self, step: int | None = None, path: str | None = None) -> Plan:
         """Takes back file changes, and leaves the conversation."""
         now, changes = await self.settle(), await self._timeline.changes(step, path)
-        entries = self._services.log.since(0)
         what = f"step {step}'s changes" if step else "the session's changes"
         plan = Plan(f"reverted {what}" + (f" in {path}" if path else ""), {}, now.next)
-        made_them = [] if path else last_run_of(step, entries) if step else entries
+        made_them = [] if path else await self._timeline.entries_of(step)
         await restoring.plan_files(plan, made_them, changes, self._services)
         plan.update = {
             "account": plan.account,
@@ -112,11 +121,14 @@ class Debugger:
         ):
             raise UsageError("Nothing was changed.")
         now = await self.settle()
+        was_parked = bool(self._services.record.pending)
         update, next_node = await amended(amendment, now.state, now.next, self._services)
         await self._thread.write_checkpoint(
             update | {"account": f"amended: {', '.join(changed)}"}, next_node
         )
-        return (await self._timeline.at()).name
+        checkpoint = (await self._timeline.at()).name
+        await self._raise_questions(was_parked)
+        return checkpoint
 
     async def bisect(
         self,
@@ -131,6 +143,7 @@ class Debugger:
     async def finish_interrupted_work(self) -> bool:
         """Whether a rewind or a bisect had been killed halfway."""
         if unfinished := await self._services.journal.restoring.get("now"):
+            remove_drafts(self._services.places.root / c.path for c in unfinished.changes)
             await restoring.finish(unfinished, self._thread, self._services)
         return unfinished is not None
 
@@ -140,6 +153,11 @@ class Debugger:
         now = await self._timeline.at()
         await self._thread.close_begun_calls(now.state, now.next)
         return await self._timeline.at()
+
+    async def _raise_questions(self, was_parked: bool) -> None:
+        """A new checkpoint has no interrupt, so `approve`, which only reads, is run again."""
+        if was_parked:
+            await self._thread.run(None, "node")
 
     async def _plan_going_to(
         self, target: Point, now: Point, *, files: bool = True, chat: bool = True
@@ -161,13 +179,12 @@ class Debugger:
             plan.update = asdict(target.state) | {
                 "calls": calls,
                 "jobs": now.state.jobs,
-                "rewind": [now.number + 1, target.number],
             }
             plan.next = "approve" if target.next == "execute" else target.next
             if not files and changes_in(since):
-                plan.update["note"] = (
-                    "[The files have later changes that you do not remember. Read before you edit.]"
-                )
+                plan.update["note"] = restoring.UNREMEMBERED_CHANGES
+        parts = ["chat"] * chat + ["files"] * files
+        plan.update["rewinds"] = {part: [now.number + 1, target.number] for part in parts}
         plan.update["account"] = plan.account
         return plan
 

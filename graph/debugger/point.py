@@ -16,6 +16,7 @@ class Point:
     state: State
     next: str | None  # the node about to run
     id: str  # LangGraph's
+    is_by_hand: bool  # written by a rewind or the like, not by a node
 
     @property
     def name(self) -> str:
@@ -33,9 +34,10 @@ class Point:
             state,
             next(iter(triggers), None),
             saved.checkpoint["id"],
+            saved.metadata.get("source") == "update",
         )
 
     @property
     def summary(self) -> str:
-        is_fresh = self.state.message and self.state.rewind[:1] != [self.number]
+        is_fresh = self.state.message and not self.is_by_hand
         return f"the user said: {self.state.message[:200]}" if is_fresh else self.state.account

@@ -21,6 +21,7 @@ from ..thread import Thread
 
 _GOES_FAR = re.compile(r"\b(push|publish|deploy|curl|ssh|install|apply)\b")
 _MOST_NAMED = 10
+UNREMEMBERED_CHANGES = "[The files have later changes that you do not know. Read before you edit.]"
 
 
 @dataclass
@@ -58,9 +59,17 @@ async def plan_files(
         raise RewindRefused(f"Nothing was changed, as it could not be undone: {why}.") from None
     results = [entry.message for entry in entries if isinstance(entry.message, Result)]
     from_commands = {c.path for r in results if r.effect is not None for c in r.changes}
-    plan.changes, plan.merged, plan.clashes = found.changes, found.merged, found.clashes
+    # What appeared as something vanished unkept may be that very thing, renamed.
+    lost = set(found.lost)
+    losers = [r for r in results if any(c.path in lost and c.after is None for c in r.changes)]
+    appeared = {c.path for r in losers for c in r.changes if c.before is None}
+    spared = [c.path for c in found.changes if c.path in appeared and c.after is None]
+    found.changes = [c for c in found.changes if c.path not in appeared or c.after is not None]
+    plan.changes, plan.merged = found.changes, found.merged
+    plan.clashes = [path for path in found.clashes if path not in spared]
     plan.by_commands = [change.path for change in found.changes if change.path in from_commands]
     plan.not_restored = [f"{path}: its content was not kept" for path in found.lost]
+    plan.not_restored += [f"{path}: left, as it may be a lost file renamed" for path in spared]
     plan.not_restored += dict.fromkeys(
         f"what step {r.step} changed: {r.not_covered}" for r in results if r.not_covered
     )
@@ -79,10 +88,14 @@ async def plan_files(
         plan.not_restored.append(f"what snapshots skip: {', '.join(skipped[:_MOST_NAMED])}")
 
 
+def git_before(entries: list[Entry]) -> str | None:
+    positions = (e.message.git for e in entries if isinstance(e.message, Result | Restored))
+    return next(filter(None, positions), None)
+
+
 def check_git(plan: Plan, entries: list[Entry], services: Services) -> None:
     """Files from before a commit or a checkout do not belong on top of it."""
-    positions = (e.message.git for e in entries if isinstance(e.message, Result | Restored))
-    then = next(filter(None, positions), None)
+    then = git_before(entries)
     if then is None or then == (now := git_position(services.places.root)) or now is None:
         return
     (branch, commit), is_other_branch = then.split(), then.split()[0] != now.split()[0]

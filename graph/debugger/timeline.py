@@ -6,13 +6,24 @@ A thread's checkpoints form one line: a rewind or an amendment adds one, and rem
 import json
 import os
 import re
+from collections.abc import Callable
 from dataclasses import asdict
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from ...context.view import messages_in_view
 from ...core.errors import UsageError
-from ...core.messages import FileChange, Json, Reply, Restored, Result, Said, Sendable, Usage
+from ...core.messages import (
+    FileChange,
+    Json,
+    Reply,
+    Result,
+    Said,
+    Sendable,
+    Summary,
+    Usage,
+)
 from ...nodes.state import State
 from ...providers.plain_chat import plain_messages, plain_tools
 from ...storage.journal import Journal
@@ -23,6 +34,7 @@ from ...workspace.diff import unified_diff
 from ...workspace.snapshots import Tracker
 from ...workspace.snapshots.undoing import net_changes
 from ...workspace.snapshots.versions import is_kept
+from .amending import WAITING
 from .forking import fork
 from .point import Point
 
@@ -69,16 +81,11 @@ class Timeline:
         earlier = await self._listed(before=thread_of(self.journal.record.id, point.id), limit=2)
         return next(iter(earlier), None)
 
-    async def lineage(self) -> list[Point]:
-        """Those that lead to the newest, less any that a rewind left behind."""
-        line: list[Point] = []
-        below = None
-        for point in reversed(await self.points()):
-            if below is None or point.number < below:
-                line.append(point)
-                if point.state.rewind[:1] == [point.number]:
-                    below = point.state.rewind[1]
-        return line[::-1]
+    async def lineage(
+        self, of: Literal["chat", "files"] = "chat", *, with_targets: bool = False
+    ) -> list[Point]:
+        """Those that lead to the newest. A rewind stands in for its target, and for all between."""
+        return _lineage(await self.points(), of, with_targets=with_targets)
 
     async def history(self, path: str | None = None) -> list[Json]:
         """With `path`, only the checkpoints at which that file, or one in that folder, changed."""
@@ -96,7 +103,9 @@ class Timeline:
                 }
             )
         return [
-            r for r in rows if path is None or any(is_under(f, path) for f in r["changed_files"])
+            r
+            for r in rows
+            if path is None or any(self._is_under(f, path) for f in r["changed_files"])
         ]
 
     async def inspect(self, reference: str | None = None) -> Json:
@@ -104,9 +113,10 @@ class Timeline:
         state, earlier = asdict(point.state), await self.before(point)
         was = earlier.state if earlier else State()
         added = log.path(point.state.head, after=was.head)[-20:]
-        spent = (
-            e.message.usage for e in log.path(point.state.head) if isinstance(e.message, Reply)
+        so_far = log.between(
+            0, max(point.state.head, point.state.files, point.state.cut["summary"])
         )
+        spent = (e.message.usage for e in so_far if isinstance(e.message, Reply | Summary))
         return {
             "checkpoint": point.name,
             "step": point.state.step,
@@ -151,19 +161,26 @@ class Timeline:
             "tools": plain_tools(preamble.tools),
         }
 
+    async def entries_of(self, step: int | None) -> list[Entry]:
+        """All of the log; or a step's results, from its run on the current branch."""
+        points, log = await self.points(), self.journal.log
+        if step is None:
+            return log.since(0)
+        if not points or not 1 <= step <= points[-1].state.step:
+            raise UsageError(
+                f"There is no step {step}. See `piton history {self.journal.record.id}`."
+            )
+        on_line = {point.number for point in _lineage(points, "chat", with_targets=True)}
+        spans = [(a.state.files, b.state.files) for a, b in pairwise(points) if b.number in on_line]
+        entries = (
+            e for span in [*spans, (points[-1].state.files, log.newest)] for e in log.between(*span)
+        )
+        return [e for e in entries if isinstance(e.message, Result) and e.message.step == step]
+
     async def changes(self, step: int | None = None, path: str | None = None) -> list[FileChange]:
-        """In the order they were made: all of the session's, or those of a step's last run."""
-        newest = await self.at()
-        entries = self.journal.log.since(0)
-        if step is not None:
-            if not 1 <= step <= newest.state.step:
-                raise UsageError(
-                    f"There is no step {step}. The steps are 1 to {newest.state.step}."
-                )
-            entries = last_run_of(step, entries)
-        return [
-            change for change in changes_in(entries) if path is None or is_under(change.path, path)
-        ]
+        """In the order in which they were made."""
+        changes = changes_in(await self.entries_of(step))
+        return [change for change in changes if path is None or self._is_under(change.path, path)]
 
     async def diff(self, step: int | None = None, path: str | None = None) -> str:
         return "".join(map(self.diff_of, net_changes(await self.changes(step, path))))
@@ -171,13 +188,18 @@ class Timeline:
     async def entries_in_view(self) -> list[Entry]:
         """Those that the model still sees whole, and that can be amended."""
         state = (await self.at()).state
-        return self.journal.log.path(state.head, after=state.cut["folded"])
+        waiting = [Entry(WAITING, state.head, Said(state.message))] if state.message else []
+        return self.journal.log.path(state.head, after=state.cut["folded"]) + waiting
 
-    async def fork(self, at: str | None = None, into: str | os.PathLike[str] | None = None) -> str:
+    async def fork(
+        self,
+        at: str | None = None,
+        into: str | os.PathLike[str] | None = None,
+        report: Callable[[str], None] = lambda line: None,
+    ) -> str:
         """A new session from that checkpoint; with a folder, that checkpoint's files too."""
         folder = Path(into).expanduser().resolve() if into else None
-        point = await self.at(at)
-        return await fork(self.journal, self.tracker, point, folder)
+        return await fork(self.journal, self.tracker, await self.at(at), folder, report)
 
     def close(self) -> None:
         self.tracker.close()
@@ -198,6 +220,13 @@ class Timeline:
             )
         return unified_diff(change.path, before, after)
 
+    def _is_under(self, name: str, path: str) -> bool:
+        """`path` may be absolute, or start at the workspace's root or the working directory."""
+        record = self.journal.record
+        bases = (record.workspace, record.directory)
+        changed = Path(record.workspace, name)
+        return any(changed.is_relative_to(os.path.normpath(Path(base, path))) for base in bases)
+
     def _open_call(self, execution_id: str, entry: int, index: int) -> Json:
         reply = self.journal.log[entry].message
         assert isinstance(reply, Reply)
@@ -215,17 +244,16 @@ class Timeline:
             await self.journal.log.load()
 
 
-def last_run_of(step: int, entries: list[Entry]) -> list[Entry]:
-    """A rewind lets a step run again under the same number."""
-    run: list[Entry] = []
-    for entry in reversed(entries):
-        message = entry.message
-        if isinstance(message, Result) and message.step == step:
-            run.append(entry)
-        elif run and isinstance(message, Reply | Restored):
-            break
-    return run[::-1]
-
-
-def is_under(name: str, path: str) -> bool:
-    return Path(name).is_relative_to(os.path.normpath(path)) or os.path.normpath(path) == "."
+def _lineage(
+    points: list[Point], of: Literal["chat", "files"], *, with_targets: bool = False
+) -> list[Point]:
+    line: list[Point] = []
+    target = None
+    for point in reversed(points):
+        if target is not None and point.number > target:
+            continue
+        if point.number != target or with_targets:
+            line.append(point)
+        at, to = point.state.rewinds.get(of, (None, None))
+        target = to if at == point.number else None
+    return line[::-1]

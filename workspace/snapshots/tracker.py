@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -68,6 +68,13 @@ class Tracker:
             if vault.is_full():
                 raise NotCovered(_FULL)
             vault.keep(content)
+
+    def take_over_from(self, earlier_root: Path) -> None:
+        """Copy the contents that were kept while the workspace had that path."""
+        earlier = folder_of_project(self.home, earlier_root) / VAULT_NAME
+        if earlier.exists():
+            with suppress(NotCovered), self._using() as vault:  # a rewind names what is missing
+                vault.copy_contents_of(earlier)
 
     def content(self, version: Version) -> bytes | None:
         if version is None or not (self._folder / VAULT_NAME).exists():

@@ -72,6 +72,11 @@ class Vault:
         row = self._db.execute("SELECT packed FROM contents WHERE digest = ?", [digest]).fetchone()
         return row and zlib.decompress(row[0])
 
+    def copy_contents_of(self, other: Path) -> None:
+        self._db.execute("ATTACH ? AS other", [str(other)])
+        self._db.execute("INSERT OR IGNORE INTO contents SELECT * FROM other.contents")
+        self._db.execute("DETACH other")
+
     def newest(self) -> int:
         return self._db.execute("SELECT max(number) FROM snapshots").fetchone()[0] or 0
 

@@ -5,13 +5,12 @@ whose content was not kept. None is the absence of a file.
 """
 
 import os
-import secrets
 import stat
 from contextlib import suppress
 from pathlib import Path
 
 from ...storage.folder import digest_of
-from ..change import LARGEST_FILE, write_whole
+from ..change import LARGEST_FILE, draft_of, write_whole
 
 Version = str | None
 SKIPPED_FOLDER = "?folder"
@@ -65,7 +64,7 @@ def put(path: Path, version: Version, content: bytes | None, root: Path) -> None
             os.rmdir(folder)
     path.parent.mkdir(parents=True, exist_ok=True)
     if version.startswith("link:"):
-        draft = path.with_name(f".piton-{secrets.token_hex(4)}.tmp")
+        draft = draft_of(path)
         draft.symlink_to(os.fsdecode(content))
         draft.replace(path)
         return
