@@ -10,6 +10,7 @@ import openai
 from langchain_core.messages import AIMessageChunk, ToolCallChunk
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_openai.chat_models.base import BaseChatOpenAI
+from pydantic_core import to_json
 
 from ..core.messages import Json, Prompt
 from .assembly import THOUGHT_FIELDS
@@ -98,7 +99,7 @@ class _Completions:
     async def create(self, body: Json, **_: Any) -> openai.AsyncStream[object]:
         return await self._client.post(
             "/chat/completions",
-            body=body,
+            content=to_json(body),  # several times quicker than the json module
             cast_to=object,
             stream=True,
             stream_cls=openai.AsyncStream[object],

@@ -111,6 +111,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._show(request.body["model"])
         if self.path not in _WIRES:
             return self._send(404, {"error": {"message": "no such path"}})
+        if request.headers.get("content-type") != "application/json":
+            return self._send(415, {"error": {"message": "the body must be JSON"}})
         wire = _WIRES[self.path]
         turn = model.answer(wire, request)
         if turn.status != 200:

@@ -19,7 +19,7 @@ _BUILDS_IF_IGNORED = set(
     "build dist target out vendor coverage .next .nuxt .gradle .cache .turbo".split()
 )
 
-Stamp = tuple[int, int, int]  # any change to a file changes one of these
+Stamp = int  # a hash of those of its facts of which any change alters one
 
 
 class NotCovered(Exception):
@@ -69,7 +69,9 @@ class Scanner:
                     status = entry.stat(follow_symlinks=False)
                 except OSError:
                     continue
-                scan.files[folder + name] = status.st_ctime_ns, status.st_size, status.st_ino
+                scan.files[folder + name] = hash(
+                    (status.st_ctime_ns, status.st_size, status.st_ino)
+                )
         finally:
             os.close(descriptor)
 

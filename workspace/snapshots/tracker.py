@@ -1,5 +1,6 @@
 """Snapshots of one workspace. Its methods block, and may be called from any thread."""
 
+import os
 import sqlite3
 import threading
 import time
@@ -24,7 +25,7 @@ class Tracker:
     def __init__(self, root: Path, home: Path) -> None:
         self.root, self.home, self._folder = root, home, folder_of_project(home, root)
         self._scanner = Scanner(root, home, self._folder / "empty.git")
-        self._known: dict[str, tuple[Version, Stamp | None]] = {}
+        self._stamps: dict[str, Stamp | None] = {}  # as of that snapshot; None is read again
         self._known_as_of = 0
         self._turn = threading.Lock()
         self._is_closing = False
@@ -35,10 +36,11 @@ class Tracker:
             raise NotCovered("the workspace holds your home folder")
         with self._using() as vault, vault.transaction():
             if not vault.has(self._known_as_of):  # new to us, or pruned
-                self._known, self._known_as_of = {}, 0
+                self._stamps, self._known_as_of = {}, 0
             self._learn(vault.rows_after(self._known_as_of))
             self._known_as_of = vault.newest()
-            rows = list(self._differences(self._scanner.scan(self._check_in), vault))
+            began = time.time_ns()
+            rows = list(self._differences(self._scanner.scan(self._check_in), vault, began))
             return vault.add_snapshot(rows) if rows or not self._known_as_of else self._known_as_of
 
     def changes_since(self, snapshot: int) -> list[FileChange]:
@@ -109,14 +111,13 @@ class Tracker:
     def _learn(self, rows: list[Row]) -> None:
         for path, version, stamp in rows:
             if version is None:
-                self._known.pop(path, None)
+                self._stamps.pop(path, None)
             else:
-                time_, size, inode = map(int, stamp.split()) if stamp else (0, 0, 0)
-                self._known[path] = version, (time_, size, inode) if stamp else None
+                self._stamps[path] = int(stamp) if stamp else None
 
-    def _differences(self, scan: Scan, vault: Vault) -> Iterator[Row]:
-        known, nothing, now = self._known, (None, None), time.time_ns()
-        changed = [p for p, stamp in scan.files.items() if known.get(p, nothing)[1] != stamp]
+    def _differences(self, scan: Scan, vault: Vault, began: int) -> Iterator[Row]:
+        known = self._stamps
+        changed = [path for path, stamp in scan.files.items() if known.get(path) != stamp]
         for count, path in enumerate(changed):
             self._check_in()
             if count % 100 == 0 and vault.is_full():
@@ -124,16 +125,22 @@ class Tracker:
             version, content = look_at(f"{self.root}/{path}", LARGEST_COVERED)
             if version and content is not None:
                 vault.keep(content, digest_in(version))
-            stamp = scan.files[path]
-            settling = _SETTLED_NANOSECONDS if stamp[0] % 10**9 else _COARSE_NANOSECONDS
-            yield path, version, " ".join(map(str, stamp)) if now - stamp[0] > settling else ""
+            is_settled = _was_settled(f"{self.root}/{path}", began)
+            yield path, version, str(scan.files[path]) if is_settled else ""
         skipped = set(scan.skipped)
-        yield from (
-            (f, SKIPPED_FOLDER, "") for f in skipped if known.get(f, nothing)[0] != SKIPPED_FOLDER
-        )
+        yield from ((f, SKIPPED_FOLDER, "0") for f in skipped if known.get(f) != 0)
         inside_skipped = tuple(f"{folder}/" for folder in skipped)
         gone = known.keys() - scan.files.keys() - skipped
         yield from ((path, None, "") for path in gone if not path.startswith(inside_skipped))
+
+
+def _was_settled(path: str, moment: int) -> bool:
+    """Only then is any later change sure to alter its stamp."""
+    try:
+        changed = os.lstat(path).st_ctime_ns
+    except OSError:
+        return False
+    return moment - changed > (_SETTLED_NANOSECONDS if changed % 10**9 else _COARSE_NANOSECONDS)
 
 
 _FULL = f"snapshots have reached {LARGEST_VAULT:,} bytes; `piton sessions prune` frees them"
