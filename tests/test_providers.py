@@ -3,7 +3,11 @@ import socket
 
 import pytest
 
+from piton.core.messages import Usage
+from piton.core.settings import Settings
 from piton.graph import Text, Thought, UsageError
+from piton.providers.endpoints import find_endpoint
+from piton.providers.prices import priced
 from support.script import ScriptedCall, Turn, call, fail, say, together
 
 both_families = pytest.mark.parametrize("family", ["openai", "ollama"])
@@ -241,3 +245,16 @@ async def test_a_model_that_cannot_be_used_is_refused_at_once(
         monkeypatch.setenv(variable, value)
     with pytest.raises(UsageError, match=message):
         await start(model=name)
+
+
+@pytest.mark.parametrize(
+    ("name", "variables", "cost"),
+    [
+        ("openai:gpt-4o", {}, pytest.approx(0.001975)),
+        ("openai:no-such-model", {}, None),
+        ("openai:gpt-4o", {"OPENAI_BASE_URL": "https://gateway.invalid/v1"}, None),
+    ],
+)
+def test_a_published_price_holds_only_at_the_services_own_address(name, variables, cost):
+    endpoint = find_endpoint(Settings(model=name), {"OPENAI_API_KEY": "unused"} | variables)
+    assert priced(Usage(1000, 500, 10), endpoint).cost == cost
