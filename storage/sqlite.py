@@ -86,7 +86,10 @@ class SqliteDatabase(Database):
     def _connection(self, isolation: Any) -> sqlite3.Connection:
         self._connections.append(
             sqlite3.connect(
-                self._path, _BUSY_SECONDS, isolation_level=isolation, check_same_thread=False
+                self._path,
+                timeout=_BUSY_SECONDS,
+                isolation_level=isolation,
+                check_same_thread=False,
             )
         )
         return self._connections[-1]
