@@ -25,6 +25,13 @@ _OWN_PREFIXES = (
     "PITON_",
     "OPENAI_",
     "OLLAMA_",
+    "ANTHROPIC_",
+    "GEMINI_",
+    "GOOGLE_",
+    "OPENROUTER_",
+    "XAI_",
+    "CLOUDFLARE_",
+    "AWS_",
     "LANGSMITH_",
     "LANGCHAIN_",
     "GIT_",
@@ -51,6 +58,7 @@ def home(tmp_path, monkeypatch):
     folder.mkdir(parents=True, mode=0o700)
     monkeypatch.setenv("HOME", str(folder.parent))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     return folder
 
 

@@ -99,7 +99,10 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        self._send(200, {"object": "list", "data": [self.server.model.listing]})
+        if self.path == "/api/tags":
+            name = self.server.model.listing["id"]
+            return self._send(200, {"models": [{"name": name, "model": name}]})
+        return self._send(200, {"object": "list", "data": [self.server.model.listing]})
 
     def do_POST(self):
         model = self.server.model
