@@ -11,7 +11,7 @@ from hypothesis import settings
 from piton.graph import Agent
 from support.docker import running_daemon
 from support.machine import PITON, git
-from support.model_server import ModelServer
+from support.model_server import WIRES, ModelServer
 from support.postgres import running_server
 from support.script import say
 from support.terminal import Terminal
@@ -89,6 +89,35 @@ def start(open_agent):
         return await (await open_agent(**options)).new_session()
 
     return start
+
+
+@pytest.fixture
+def providers(repo, model, monkeypatch):
+    """Settings that point each service at its mock, with the key `key-of-NAME`. Change at will."""
+    tables = {name: {"type": name, "base_url": model.url_of(name)} for name in WIRES}
+    tables["compatible"]["type"] = "openai"
+    tables["openai"]["api"] = "responses"
+    for name in tables.keys() - {"bedrock"}:
+        tables[name]["api_key_env"] = f"KEY_OF_{name.upper()}"
+        monkeypatch.setenv(f"KEY_OF_{name.upper()}", f"key-of-{name}")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "AKIDOFBEDROCK")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret-of-bedrock")
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    monkeypatch.setenv("AWS_ENDPOINT_URL_BEDROCK", model.url_of("bedrock"))
+    model.capabilities += ["thinking", "vision"]
+    return tables
+
+
+@pytest.fixture
+def start_with(start, providers):
+    """Opens a session with a service's usual model, or with SERVICE:MODEL."""
+
+    def start_with(name, **options):
+        name = name if ":" in name else f"{name}:{WIRES[name].model}"
+        usual = {"model": name, "providers": providers, "mode": "yolo", "retries": 0}
+        return start(**usual | options)
+
+    return start_with
 
 
 @pytest.fixture

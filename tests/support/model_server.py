@@ -1,40 +1,37 @@
 """The only fake in these tests: a model, behind real HTTP on loopback."""
 
 import json
+import re
 import socket
 import threading
 import time
+import traceback
 from contextlib import suppress
-from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
 
-from . import chat_wire, ollama_wire
-from .script import Turn
+from .anthropic_wire import Anthropic
+from .base_wire import Request
+from .bedrock_wire import Bedrock
+from .chat_wire import Cloudflare, Compatible, Gemini, OpenRouter
+from .ollama_wire import Ollama
+from .responses_wire import XAI, OpenAI
+from .script import refusal
 
-_WIRES = {"/v1/chat/completions": chat_wire, "/api/chat": ollama_wire}
-
-
-@dataclass(frozen=True)
-class Request:
-    body: dict
-    headers: dict
-    size: int
-
-    @property
-    def messages(self):
-        return self.body["messages"]
-
-    @property
-    def results(self):
-        return [message["content"] for message in self.messages if message["role"] == "tool"]
-
-    @property
-    def tools(self):
-        return [tool["function"]["name"] for tool in self.body.get("tools", [])]
-
-    @property
-    def text(self):
-        return json.dumps(self.messages, ensure_ascii=False)
+WIRES = {
+    wire.name: wire()
+    for wire in (
+        OpenAI,
+        Compatible,
+        Anthropic,
+        Gemini,
+        Bedrock,
+        Ollama,
+        OpenRouter,
+        XAI,
+        Cloudflare,
+    )
+}
 
 
 class ModelServer:
@@ -44,7 +41,9 @@ class ModelServer:
         self.window = 200_000  # tokens, at four bytes each
         self.connections = 0
         self.listed_by_ollama = True
+        self.capabilities = ["completion", "tools"]  # as Ollama tells them
         self.listing = {"id": "scripted"}
+        self.lookups = []  # requests for anything but a reply
         self.respond = self._next_in_script
         self._script = []
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -65,6 +64,9 @@ class ModelServer:
         """Each is a `Turn`, or a function that makes one from the request."""
         self._script.extend(turns)
 
+    def url_of(self, service):
+        return self.url + WIRES[service].prefix
+
     @property
     def last(self):
         return self.requests[-1]
@@ -74,16 +76,21 @@ class ModelServer:
         turn = self._script.pop(0)
         return turn(request) if callable(turn) else turn
 
-    def answer(self, wire, request):
+    def answer(self, request):
+        wire = request.wire
         try:
-            wire.check(request.body)
+            assert wire.is_authorised(request.headers), "no key, or not in the service's form"
+            wire.check(request)
             self.requests.append(request)
-            if request.size // 4 > self.window:
-                return Turn(status=400, body=wire.overflow(request.size // 4, self.window))
+            if objection := wire.objection(request, self):
+                return refusal(*objection)
+            if request.tokens > self.window:
+                return refusal(*wire.refusal("overflow"))
             return self.respond(request)
         except Exception as error:
-            self.problems.append(repr(error))
-            return Turn(status=400, body={"error": {"message": repr(error)}})
+            rule = traceback.extract_tb(error.__traceback__)[-1].line
+            self.problems.append(f"{wire.name}: {error!r} at `{rule}`")
+            return refusal(*wire.error(None, 400, repr(error), None))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -99,34 +106,38 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        if self.path == "/api/tags":
-            name = self.server.model.listing["id"]
-            return self._send(200, {"models": [{"name": name, "model": name}]})
-        return self._send(200, {"object": "list", "data": [self.server.model.listing]})
+        model, request = self.server.model, self._request(b"{}")
+        model.lookups.append(request)
+        if not request.wire.is_authorised(request.headers):
+            return self._send(*request.wire.refusal("auth"))
+        listing = request.wire.listing(request.path, model)
+        return self._send(200, listing) if listing else self._not_found()
 
     def do_POST(self):
         model = self.server.model
-        raw = self.rfile.read(int(self.headers["Content-Length"]))
-        request = Request(
-            json.loads(raw), {k.lower(): v for k, v in self.headers.items()}, len(raw)
-        )
-        if self.path == "/api/show":
-            return self._show(request.body["model"])
-        if self.path not in _WIRES:
-            return self._send(404, {"error": {"message": "no such path"}})
+        request = self._request(self.rfile.read(int(self.headers["Content-Length"])))
+        wire = request.wire
+        if request.path == "/api/show":
+            model.lookups.append(request)
+            return self._send(*wire.show(request.model, model))
+        if not re.fullmatch(wire.route, request.path):
+            return self._not_found()
         if request.headers.get("content-type") != "application/json":
             return self._send(415, {"error": {"message": "the body must be JSON"}})
-        wire = _WIRES[self.path]
-        turn = model.answer(wire, request)
+        turn = model.answer(request)
         if turn.status != 200:
             return self._send(turn.status, turn.body, turn.headers)
-        return self._stream(turn, wire.frames(request.body, turn, len(raw) // 4), wire.CONTENT_TYPE)
+        return self._stream(turn, wire.frames(request, turn), wire.content_type(request))
 
-    def _show(self, name):
-        if name != "scripted" or not self.server.model.listed_by_ollama:
-            return self._send(404, {"error": f"model '{name}' not found"})
-        facts = {"general.architecture": "llama", "llama.context_length": self.server.model.window}
-        return self._send(200, {"model_info": facts, "capabilities": ["completion", "tools"]})
+    def _request(self, raw):
+        path = unquote(urlsplit(self.path).path)
+        first = path.split("/")[1]
+        wire = WIRES.get(first) or WIRES["ollama" if first == "api" else "compatible"]
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        return Request(json.loads(raw), headers, len(raw), wire, path.removeprefix(wire.prefix))
+
+    def _not_found(self):
+        self._send(404, {"error": {"message": "no such path"}})
 
     def _begin(self, status, headers):
         self.send_response(status)
@@ -145,7 +156,8 @@ class _Handler(BaseHTTPRequestHandler):
         for frame in frames[: turn.drop_after or turn.end_after]:
             if turn.delay:
                 time.sleep(turn.delay)
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(frame.encode()), frame.encode()))
+            data = frame if isinstance(frame, bytes) else frame.encode()
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         if turn.drop_after is None:
             self.wfile.write(b"0\r\n\r\n")
         else:

@@ -20,6 +20,7 @@ class Turn:
     text: str = ""
     calls: tuple[ScriptedCall, ...] = ()
     thought: str = ""
+    is_redacted: bool = False  # the thought, by Claude
     finish: str | None = None
     deltas: list[dict] | None = None  # sent in place of those that the fields above would give
     status: int = 200
@@ -51,3 +52,12 @@ def together(*turns):
 def fail(status, message="scripted failure", **headers):
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
     return Turn(status=status, body={"error": {"message": message}}, headers=headers)
+
+
+def refuse(kind):
+    """An error of this kind, as the service that is asked would give it."""
+    return lambda request: refusal(*request.wire.refusal(kind))
+
+
+def refusal(status, body, headers):
+    return Turn(status=status, body=body, headers=headers)
