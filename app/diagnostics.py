@@ -79,6 +79,8 @@ def _status(event: Event) -> str:
             return event.node
         case ModelEnded(usage=usage):
             tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+            tokens += f", {usage.cached_tokens:,} cached" * bool(usage.cached_tokens)
+            tokens += f", ${usage.cost:.4f}" if usage.cost else ""
             return f"{event.model}: {event.failure or tokens}, {event.seconds:.2f} s"
         case _:
             return ""

@@ -58,3 +58,7 @@ def result(ended: ToolEnded, *, most_lines: int = _OUTPUT_LINES_SHOWN) -> Text:
 def _todo(todo: Todo) -> Text:
     style = {"in_progress": "bold", "done": MUTED}.get(todo["status"], "")
     return plain(f"  {_TODO_MARKS[todo['status']]} {todo['text']}", style)
+
+
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.{2 if cost >= 1 or not cost else 4}f}"

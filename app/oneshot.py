@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
 
-from ..core.events import Done, Event, Notice, Question, ToolEnded, ToolStarted, Traffic
+from ..core.events import Done, Event, Notice, Question, Retrying, ToolEnded, ToolStarted, Traffic
 from ..core.text import one_line
 from ..graph import Session
 from ..graph.thread import NOTHING_UNFINISHED
 from .diagnostics import Diagnostics
 from .options import Options
-from .outcome import gist_of_failure, print_json, report, tell
+from .outcome import countdown, gist_of_failure, print_json, report, tell
 from .signals import ENDING, on_signals
 from .task import has_piped_input, piped_input
 
@@ -80,6 +80,8 @@ def _print_event(event: Event) -> None:
 def _tell_notices(event: Event) -> None:
     if isinstance(event, Notice):
         tell(f"piton: {event.text}")
+    elif isinstance(event, Retrying):
+        tell(f"piton: {countdown(event, event.seconds)}")
 
 
 def _tell_progress(event: Event) -> None:

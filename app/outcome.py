@@ -1,10 +1,11 @@
 """How a run's end is told to a script: the exit code, and the last thing printed."""
 
 import json
+import math
 import sys
 
 from ..core.errors import Cancelled, PitonError
-from ..core.events import Done, Event, Failure, Status, ToolEnded
+from ..core.events import Done, Event, Failure, Retrying, Status, ToolEnded
 from ..core.events import as_json as json_of
 from ..core.text import printable
 
@@ -31,6 +32,12 @@ def gist_of_failure(ended: ToolEnded) -> str:
     """A command's status follows its output. Other tools say first what went wrong."""
     lines = ended.text.split("\n")
     return lines[-1] if ended.tool == "bash" and ended.failure != "denied" else lines[0]
+
+
+def countdown(retrying: Retrying, seconds_left: float) -> str:
+    why, seconds = retrying.kind.replace("_", " "), max(math.ceil(seconds_left), 0)
+    retry = f"Retry {retrying.attempt} of {retrying.attempts} in {seconds} s."
+    return f"The request failed ({why}). {retry}"
 
 
 def print_json(event: Event) -> None:

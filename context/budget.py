@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Self
 
-from ..core.messages import Message, Reply
+from ..core.messages import Message, Reply, Result, Said
 
 BYTES_PER_TOKEN = 3.5  # of code; prose takes fewer tokens
 _TOKENS_AROUND_A_MESSAGE = 8
+_TOKENS_OF_AN_IMAGE = 1600
 _USUAL_REPLY = 16_384
 _USUAL_OUTPUT_BYTES = 16_000
 
@@ -17,8 +18,9 @@ class Budget:
     reply: int  # tokens kept free for the answer
 
     @classmethod
-    def of(cls, window: int, max_tokens: int | None) -> Self:
-        return cls(window, min(max_tokens or min(_USUAL_REPLY, window // 4), window // 2))
+    def of(cls, window: int, max_tokens: int | None, longest_reply: int | None = None) -> Self:
+        wanted = max_tokens or min(_USUAL_REPLY, window // 4)
+        return cls(window, min(wanted, window // 2, longest_reply or wanted))
 
     @property
     def prompt(self) -> int:
@@ -48,4 +50,6 @@ def tokens_of(message: Message) -> int:
     if isinstance(message, Reply) and message.calls:
         tokens += tokens_in(message.thought)
         tokens += sum(_TOKENS_AROUND_A_MESSAGE + tokens_in(c.arguments) for c in message.calls)
+    if isinstance(message, Said | Result):
+        tokens += _TOKENS_OF_AN_IMAGE * len(message.images)
     return tokens

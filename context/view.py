@@ -94,7 +94,7 @@ def repaired(history: Iterable[Message]) -> list[Sendable]:
 def _add_turn(view: list[Sendable], message: Said | Reply) -> None:
     last = view[-1] if view else None
     if isinstance(message, Said) and isinstance(last, Said):
-        view[-1] = Said(f"{last.text}\n\n{message.text}")
+        view[-1] = Said(f"{last.text}\n\n{message.text}", images=last.images + message.images)
         return
     if isinstance(message, Reply) and (last is None or isinstance(last, Reply)):
         view.append(Said("Go on.", "piton"))

@@ -54,10 +54,16 @@ class StorageError(PitonError):
 
 
 class ProviderError(PitonError):
-    def __init__(self, kind: ProviderFailure, message: str, retry_after: float = 0) -> None:
+    def __init__(
+        self,
+        kind: ProviderFailure,
+        message: str,
+        retry_after: float = 0,
+        status: int | None = None,
+    ) -> None:
         super().__init__(message)
         self.kind = kind
-        self.retry_after = retry_after
+        self.retry_after, self.status = retry_after, status
 
 
 class ToolError(PitonError):

@@ -44,6 +44,18 @@ class ModelEnded:
 
 
 @dataclass(frozen=True)
+class Retrying:
+    """A request has failed, and is sent again after `seconds`."""
+
+    type: ClassVar = "retrying"
+    kind: str
+    message: str
+    seconds: float
+    attempt: int
+    attempts: int
+
+
+@dataclass(frozen=True)
 class Traffic:
     """A request or a piece of its response, as the provider has it. Only with `debug_llm`."""
 
@@ -133,6 +145,7 @@ Event = (
     | Text
     | Thought
     | ModelEnded
+    | Retrying
     | Traffic
     | Question
     | ToolStarted

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
+from .choices import Effort
+
 Json = dict[str, Any]
 
 
@@ -59,11 +61,32 @@ class Call:
 
 
 @dataclass(frozen=True)
+class Image:
+    name: str
+    media_type: str
+    data: str = field(repr=False)  # base64
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
+
+
+@dataclass(frozen=True)
+class Reasoning:
+    """A signed or encrypted item that its provider wants back unchanged, and in its place."""
+
+    item: Json
+    text_before: int = 0  # characters of the reply
+    calls_before: int = 0
+
+
+@dataclass(frozen=True)
 class Said:
     """Text in the user's role: the user's own, or a note from Piton to the model."""
 
     text: str
     by: Literal["user", "piton"] = "user"
+    images: tuple[Image, ...] = ()
     kind: Literal["said"] = "said"
 
 
@@ -73,9 +96,11 @@ class Reply:
     calls: tuple[Call, ...] = ()
     thought: str = ""
     thought_field: str = ""  # where the server put the thought, and expects it back
+    reasoning: tuple[Reasoning, ...] = ()
+    prefix: str = ""  # the digest of the request, if the model ties its reasoning to that
     model: str = ""
     usage: Usage = Usage()
-    cut_off: Literal["in text", "in a call"] | None = None
+    cut_off: Literal["in text", "in a call", "in thought", "in a loop"] | None = None
     kind: Literal["reply"] = "reply"
 
 
@@ -85,6 +110,7 @@ class Result:
 
     text: str
     failure: str | None = None
+    images: tuple[Image, ...] = ()
     changes: tuple[FileChange, ...] = ()
     not_covered: str | None = None  # why its changes may not all be known, or kept
     effect: str | None = None  # set for a command or the like; its text, unless it was jailed
@@ -146,3 +172,5 @@ class Prompt:
     messages: list[Sendable]
     tools: list[Json]  # {"name", "description", "parameters"}
     max_tokens: int
+    effort: Effort | None = None
+    session: str = ""  # requests that share it are sent to the same cache

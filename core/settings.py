@@ -1,27 +1,30 @@
 """Every setting, with its default."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
+    JsonValue,
     NonNegativeFloat,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
 )
 
 from .breakpoints import checked_breakpoint
-from .choices import Mode, Sandbox
+from .catalog import SERVICES
+from .choices import Effort, Mode, Sandbox
 from .rules import tidied
 
-ProviderType = Literal["openai", "ollama"]
 SMALLEST_WINDOW = 2048
 
 
 class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
 
 class Price(_Section):
@@ -30,6 +33,7 @@ class Price(_Section):
     input: NonNegativeFloat
     output: NonNegativeFloat
     cached: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
 
 
 class ModelSettings(_Section):
@@ -37,13 +41,37 @@ class ModelSettings(_Section):
     label: str = ""
     description: str = ""
     context_window: int | None = Field(default=None, ge=SMALLEST_WINDOW)
+    vision: bool | None = None
+    parameters: dict[str, JsonValue] = {}  # laid over the provider's
+
+
+def _known_type(name: str) -> str:
+    if name not in SERVICES:
+        raise ValueError(f"give one of {', '.join(SERVICES)}")
+    return name
 
 
 class ProviderSettings(_Section):
-    type: ProviderType
+    type: Annotated[str, AfterValidator(_known_type)]
     base_url: str | None = None
     api_key_env: str | None = None
+    api: Literal["chat", "responses"] | None = None  # for the types openai and xai
+    headers: dict[str, str] = {}  # a value may hold ${VARIABLE}
+    parameters: dict[str, JsonValue] = {}  # laid over the body of each request
+    default_model: str | None = None
     models: dict[str, ModelSettings] = {}
+    # Bedrock
+    region: str | None = None
+    profile: str | None = None
+    # Cloudflare
+    account_id: str | None = None
+    # OpenRouter
+    order: list[str] | None = None
+    allow_fallbacks: bool | None = None
+    require_parameters: bool | None = None
+    fallback_models: list[str] = []
+    referer: str | None = None
+    title: str = "Piton"
 
 
 class Permissions(_Section):
@@ -59,6 +87,8 @@ class JailSettings(_Section):
 
 class Settings(_Section):
     model: str | None = None
+    fallback_models: list[str] = []
+    effort: Effort | None = None
     mode: Mode = "default"
     mode_after_plan: Literal["default", "auto-edit", "auto", "yolo"] = "default"
     sandbox: Sandbox | None = None
@@ -67,10 +97,23 @@ class Settings(_Section):
     add_dirs: list[str] = []
     max_steps: PositiveInt = 200
     max_tokens: PositiveInt | None = None
+    max_cost: PositiveFloat | None = None
     context_window: int | None = Field(default=None, ge=SMALLEST_WINDOW)
     stall_timeout: PositiveFloat = 90
+    retries: NonNegativeInt = 4
     disabled_tools: list[str] = []
     breakpoints: list[Annotated[str, AfterValidator(checked_breakpoint)]] = []
     debug_llm: bool = False
     database_url: str | None = Field(default=None, repr=False)
     providers: dict[str, ProviderSettings] = {}
+
+    @field_validator("providers", mode="before")
+    @classmethod
+    def _typed_by_name(cls, providers: Any) -> Any:
+        """`[providers.bedrock]` need not repeat its type."""
+        if not isinstance(providers, dict):
+            return providers
+        return {
+            name: {"type": name} | table if name in SERVICES and isinstance(table, dict) else table
+            for name, table in providers.items()
+        }

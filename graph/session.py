@@ -1,21 +1,25 @@
 """One conversation. Every front end drives this class, and reads its events."""
 
 import asyncio
+import os
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..context.view import cut_at
 from ..core.configuration import Scope
-from ..core.errors import UsageError
+from ..core.errors import ProviderError, UsageError
 from ..core.events import Done, Event, Question
-from ..core.messages import Json, Message
+from ..core.messages import Image, Json, Message, Reply, Said, Summary, Usage
 from ..core.settings import Settings
 from ..core.text import storable
 from ..nodes.pausing import Stride
 from ..nodes.services import Services
+from ..providers.facts import Facts
 from ..storage.answers import Answer, no_such_question
+from ..workspace.images import image_at
 from ..workspace.places import existing_folder
 from .access import Access
 from .answering import yes_to
@@ -27,6 +31,7 @@ from .thread import Thread
 from .wiring import Graph
 
 LONGEST_MESSAGE = 10_000_000
+Images = Sequence[str | os.PathLike[str] | Image]
 
 
 class Session:
@@ -61,7 +66,7 @@ class Session:
 
     @property
     def model(self) -> str:
-        return self._services.model.endpoint.name
+        return self._services.models.chosen.name
 
     @property
     def settings(self) -> Settings:
@@ -70,6 +75,15 @@ class Session:
     @property
     def directory(self) -> Path:
         return self._services.places.start
+
+    @property
+    def home(self) -> Path:
+        return self._services.places.home
+
+    @property
+    def usage(self) -> Usage:
+        """Of the whole session, whatever has been rewound."""
+        return self._journal.record.usage
 
     @property
     def trace_path(self) -> Path:
@@ -82,7 +96,7 @@ class Session:
         return {name: name not in disabled for name in self._services.toolbox.all}
 
     async def stream(
-        self, message: str | None = None, *, stride: Stride | None = None
+        self, message: str | None = None, *, images: Images = (), stride: Stride | None = None
     ) -> AsyncGenerator[Event]:
         """Run a turn, or with no message carry on an unfinished one. `Done` is always last.
 
@@ -90,13 +104,14 @@ class Session:
         unanswered and it ends as `needs_approval`, to be carried on at any later time.
         With a `stride`, it pauses after one node or one step.
         """
-        message = self._checked(message)
+        text = self._checked(message)
+        said = Said(text, images=await self._loaded(images)) if text else None
         this = self._current_stream = object()
         await self._stop_running()
         done = Done(self.id, "cancelled")
         while self._current_stream is this:
-            running = self._running = asyncio.create_task(self._thread.run(message, stride))
-            events, message = self._feed.listen_until(running), None
+            running = self._running = asyncio.create_task(self._thread.run(said, stride))
+            events, said = self._feed.listen_until(running), None
             try:
                 while (event := await events.get()) is not None:
                     yield event
@@ -114,9 +129,11 @@ class Session:
             done = replace(done, status="cancelled", pending=())
         yield self._feed.finish(done, await self.pending() if done.pending else [])
 
-    async def run(self, message: str | None = None, *, stride: Stride | None = None) -> Done:
+    async def run(
+        self, message: str | None = None, *, images: Images = (), stride: Stride | None = None
+    ) -> Done:
         """The same, for callers who want only the outcome."""
-        async for event in self.stream(message, stride=stride):
+        async for event in self.stream(message, images=images, stride=stride):
             if isinstance(event, Done):
                 return event
         raise AssertionError("a stream ends with Done")
@@ -177,6 +194,28 @@ class Session:
             }
             await self._thread.end_turn(emptied)
 
+    async def configure(self, **settings: Any) -> None:
+        """Change settings for the rest of the session. If they cannot be met, nothing changes."""
+        await self._services.configure(**settings)
+
+    async def switch_model(self, name: str) -> None:
+        """From the next request on. The history, and any call that waits, carry over."""
+        self._services.configuration.reload()
+        await self.configure(model=name)
+
+    async def facts(self) -> Facts:
+        """What the model can do."""
+        return await self._services.model.facts()
+
+    def model_calls(self) -> list[tuple[str, Usage]]:
+        """The model and the usage of each reply, oldest first."""
+        messages = (entry.message for entry in self._journal.log.since(0))
+        return [
+            (m.model if isinstance(m, Reply) else "summaries", m.usage)
+            for m in messages
+            if isinstance(m, Reply | Summary) and m.usage != Usage()
+        ]
+
     async def rename(self, name: str) -> None:
         self._journal.record.rename(name)
         await self._journal.save()
@@ -233,6 +272,21 @@ class Session:
                 f"A message may have {LONGEST_MESSAGE:,} characters. Name a file instead."
             )
         return storable(message)
+
+    async def _loaded(self, images: Images) -> tuple[Image, ...]:
+        with suppress(ProviderError):  # the run will report it
+            if images and (await self.facts()).vision is False:
+                raise UsageError(f"{self.model} takes no images. Choose another model.")
+
+        def load(image: str | os.PathLike[str] | Image) -> Image:
+            if isinstance(image, Image):
+                return image
+            return image_at(self.directory / Path(image).expanduser(), Path(image).name)
+
+        try:
+            return tuple([await asyncio.to_thread(load, image) for image in images])
+        except ValueError as error:
+            raise UsageError(str(error)) from None
 
     async def _halt(self) -> None:
         self.cancel()

@@ -15,14 +15,14 @@ from langsmith import tracing_context
 from ..core.cancelling import before_cancelling, to_the_end
 from ..core.errors import PitonError
 from ..core.events import Done, Failure, Notice, Question
-from ..core.messages import Reply, Summary, Usage
+from ..core.messages import Reply, Said, Summary, Usage
 from ..nodes.batch import Batch
 from ..nodes.pausing import Pausing, Stride
 from ..nodes.services import Services
 from ..nodes.state import Input, State, Update
 from ..storage.folder import open_private
 from ..storage.journal import Sent
-from ..storage.log import changes_in
+from ..storage.log import ROOT, changes_in
 from ..workspace.arrival import catch_up
 from ..workspace.site import head_of, landmarks_of
 from ..workspace.snapshots.undoing import net_changes
@@ -49,9 +49,11 @@ class Thread:
             "recursion_limit": sys.maxsize,  # Piton's own limits can be resumed; this one cannot
         }
 
-    async def run(self, message: str | None, stride: Stride | None) -> Done:
+    async def run(self, message: Said | None, stride: Stride | None) -> Done:
         """Until it ends, waits, fails or is cancelled. Each is an outcome, not an error."""
-        cost = self._services.record.usage.cost or 0
+        if stride is None:
+            self._services.models.return_to_chosen()
+        cost = self._services.record.spent
         self._services.pausing = Pausing(stride, is_resuming=message is None, cost_before=cost)
         try:
             await self._invoke(message)
@@ -84,7 +86,9 @@ class Thread:
         await self._saved(Done(self._services.record.id, "paused" if next_node else "done"))
 
     async def end_turn(self, update: Update) -> None:
-        await self.write_checkpoint({"message": "", "response": "", "calls": [], **update}, None)
+        await self.write_checkpoint(
+            {"message": "", "attached": [], "response": "", "calls": [], **update}, None
+        )
 
     async def close_begun_calls(self, state: State, next_node: str | None) -> None:
         """A run that stopped inside `execute` has done things that no checkpoint has yet."""
@@ -98,7 +102,7 @@ class Thread:
     async def _ended(self) -> Done:
         return await self._saved(await self._outcome())
 
-    async def _invoke(self, message: str | None) -> None:
+    async def _invoke(self, message: Said | None) -> None:
         is_unfinished, given = await before_cancelling(self._begin(message))
         if not is_unfinished:
             self._services.emit(Notice(NOTHING_UNFINISHED))
@@ -108,10 +112,11 @@ class Thread:
                 given, self._config, context=self._services, durability="sync"
             )
 
-    async def _begin(self, message: str | None) -> tuple[bool, Input | Command | None]:
+    async def _begin(self, message: Said | None) -> tuple[bool, Input | Command | None]:
         """Whether there is anything to run, and the graph's input for it."""
         journal, snapshot = self._services.journal, await self._graph.aget_state(self._config)
-        text = "\n\n".join(filter(None, [await self._lost_message(snapshot), message]))
+        lost = await self._lost_message(snapshot)
+        text = "\n\n".join(each.text for each in (lost, message) if each)
         if not text and not snapshot.tasks:  # `next` can be empty on an unfinished run
             return False, None
         record = journal.record
@@ -122,19 +127,22 @@ class Thread:
         if not record.name:
             record.rename(text.strip().partition("\n")[0])
         if text:
-            await journal.save(journal.sent.write("newest", Sent(text, _checkpoint_of(snapshot))))
-            return True, Input(message=text)
+            attached = [*snapshot.values.get("attached", []), *(lost.attached if lost else ())]
+            if message and message.images:  # a checkpoint holds only where they are
+                holder = Said("", by="piton", images=message.images)
+                attached.append(await journal.log.append(ROOT, holder))
+            sent = Sent(text, _checkpoint_of(snapshot), tuple(attached))
+            await journal.save(journal.sent.write("newest", sent))
+            return True, Input(message=text, attached=attached)
         await journal.save()
         return True, Command(resume=True) if "limit" in _interruption(snapshot) else None
 
-    async def _lost_message(self, snapshot: StateSnapshot) -> str | None:
+    async def _lost_message(self, snapshot: StateSnapshot) -> Sent | None:
         """One that was sent, and that no checkpoint has taken in."""
         sent = await self._services.journal.sent.get("newest")
         is_taken_in = START not in (task.name for task in snapshot.tasks)
         return (
-            sent.text
-            if sent and (sent.after == _checkpoint_of(snapshot) or not is_taken_in)
-            else None
+            sent if sent and (sent.after == _checkpoint_of(snapshot) or not is_taken_in) else None
         )
 
     async def _outcome(self) -> Done:

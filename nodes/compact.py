@@ -12,7 +12,7 @@ from ..core.errors import ProviderError
 from ..core.events import Notice
 from ..core.messages import Message, Result, Summary, Usage
 from ..core.text import counted
-from ..providers.asking import Asker
+from .limits import hold_to_cost
 from .services import Services
 from .state import State, Update
 
@@ -37,12 +37,15 @@ async def compact(state: State, runtime: Runtime[Services]) -> Update:
         update["blind_compactions"] = state.blind_compactions + 1
 
     earlier = folding.notes_in(log[cut["summary"]].message.text) if cut["summary"] else ""
-    notes, usage = await _notes(services, earlier, [entry.message for entry in folded], room)
+    hold_to_cost(services)
+    try:
+        notes, usage = await _notes(services, earlier, [entry.message for entry in folded], room)
+    except ProviderError as error:
+        return {"too_large": False, "account": services.fall_back(error)}
     last = folded[-1].id if folded else cut["folded"]
     history = [entry.message for entry in log.path(last, after=cut["cleared"])]
     text = folding.summary_text(history, state.todos, notes, limit=bytes_in(room // 4))
 
-    services.record.usage += usage
     summary = await log.append(state.head, Summary(text, usage), services.journal.record_write())
     account = f"folded {counted(len(folded), 'message')} into a summary"
     services.emit(Notice(f"The context was full, so Piton {account}."))
@@ -56,7 +59,7 @@ async def _notes(
     services: Services, notes: str, messages: Sequence[Message], room: int
 ) -> tuple[str, Usage]:
     """Summarised piece by piece, since the whole may not fit; with no model at all if need be."""
-    asker = Asker(services.model, services.settings, services.emit, purpose="summary")
+    asker = services.asker("summary")
     length, piece_bytes, usage = min(room // 6, _LONGEST_NOTES), bytes_in(room // 2), Usage()
     notes = clipped(notes, bytes_in(length))
     for piece in filter(None, folding.pieces(messages, piece_bytes)):

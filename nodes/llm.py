@@ -9,43 +9,51 @@ from ..core.errors import ProviderError
 from ..core.events import Notice
 from ..core.messages import Call, Prompt, Reply, Said
 from ..core.text import one_line, storable
-from ..providers.asking import Asker
+from ..providers.leaks import start_of_leak
+from .limits import hold_to_cost
 from .services import Services
 from .state import OpenCall, State, Update
 
 _CUT_OFF = (
-    "[Your reply was cut off at the output limit, and no call in it was run. If you were writing "
-    "text, go on from where it stopped. If a call, send a smaller one: write a file in parts.]"
+    "Your reply was cut off at the output limit, and no call in it was run. If you were writing "
+    "text, go on from where it stopped. If a call, send a smaller one: write a file in parts."
 )
-_EMPTY = "[Your reply was empty. Make a tool call, or give your answer.]"
+_NUDGES = {  # by what was wrong with the reply
+    "cut off": _CUT_OFF,
+    "all reasoning": "You reached the output limit while reasoning. Think briefly, then act.",
+    "going in circles": "You were repeating yourself, and were stopped. Take the next step.",
+    "a call written as text": (
+        "You wrote a call in your text or reasoning, where it does not run. Make a real tool call."
+    ),
+    "empty": "Your reply was empty. Make a tool call, or give your answer.",
+}
 
 
 async def llm(state: State, runtime: Runtime[Services]) -> Update:
     services = runtime.context
     preamble, planned = services.preamble, state.prompt
-    if (
-        state.note
-        or not planned
-        or (planned["model"], planned["preamble"])
-        != (
-            services.model.endpoint.name,
-            preamble.digest,
-        )
-    ):
+    is_current = planned and planned["model"] == services.model.endpoint.name
+    if state.note or not (planned and is_current and planned["preamble"] == preamble.digest):
         return {"account": "something changed since the plan"}
 
+    hold_to_cost(services)
     services.prepare_snapshots()
-    messages = messages_in_view(services.log, state.head, state.cut)
-    prompt = Prompt(preamble.system, messages, preamble.tools, (await services.budget()).reply)
+    prompt = Prompt(
+        preamble.system,
+        messages_in_view(services.log, state.head, state.cut),
+        preamble.tools,
+        (await services.budget()).reply,
+        services.settings.effort,
+        services.record.id,
+    )
     try:
-        reply = await Asker(services.model, services.settings, services.emit).ask(prompt)
+        reply = await services.asker("step").ask(prompt)
     except ProviderError as error:
-        if error.kind != "overflow":
-            raise
-        services.learn_of_overflow(planned["tokens"])
-        return {"too_large": True, "account": "the provider found the request too large"}
+        if error.kind == "overflow":
+            services.learn_of_overflow(planned["tokens"])
+            return {"too_large": True, "account": "the provider found the request too large"}
+        return {"account": services.fall_back(error)}
 
-    services.record.usage += reply.usage
     ids = [services.record.new_execution_id() for _ in reply.calls]
     head = await services.log.append(state.head, reply, services.journal.record_write())
     update: Update = {
@@ -59,21 +67,27 @@ async def llm(state: State, runtime: Runtime[Services]) -> Update:
         calls = [OpenCall(id=id, entry=head, index=index) for index, id in enumerate(ids)]
         tools = one_line(", ".join(map(_gist, reply.calls)), 100)
         return update | {"calls": calls, "response": "", "account": f"called {tools}"}
-    # Text that was cut off is the start of the answer, unless it was leading up to a call.
-    update["response"] = "" if reply.cut_off == "in a call" else state.response + reply.text
-    if reply.cut_off or not reply.text.strip():
-        return update | await _ask_again(state, services, reply, head)
-    return update | {"answered": True, "account": f"answered: {one_line(reply.text, 60)}"}
-
-
-async def _ask_again(state: State, services: Services, reply: Reply, head: int) -> Update:
-    problem, note = ("cut off", _CUT_OFF) if reply.cut_off else ("empty", _EMPTY)
-    services.emit(Notice(f"The model's reply was {problem}."))
-    return {
-        "head": await services.log.append(head, Said(note, by="piton")),
+    fault = _fault_of(reply, has_tools=bool(preamble.tools))
+    is_answer = fault is None or reply.cut_off == "in text"  # or the start of one
+    update["response"] = state.response + reply.text if is_answer else ""
+    if fault is None:
+        return update | {"answered": True, "account": f"answered: {one_line(reply.text, 60)}"}
+    services.emit(Notice(f"The model's reply was {fault}."))
+    return update | {
+        "head": await services.log.append(head, Said(f"[{_NUDGES[fault]}]", by="piton")),
+        "response": state.response if fault == "empty" else update["response"],
         "unusable": state.unusable + 1,
-        "account": f"the reply was {problem}",
+        "account": f"the reply was {fault}",
     }
+
+
+def _fault_of(reply: Reply, *, has_tools: bool) -> str | None:
+    if reply.cut_off:
+        named = {"in thought": "all reasoning", "in a loop": "going in circles"}
+        return named.get(reply.cut_off, "cut off")
+    if has_tools and start_of_leak(reply.text.strip() or reply.thought) is not None:
+        return "a call written as text"
+    return None if reply.text.strip() else "empty"
 
 
 def _gist(call: Call) -> str:

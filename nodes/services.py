@@ -6,19 +6,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..context.budget import Budget
 from ..context.instructions import surroundings, system_prompt
 from ..core.configuration import Configuration
-from ..core.errors import UsageError
-from ..core.events import Emit
-from ..core.messages import Preamble, Usage
+from ..core.errors import ProviderError
+from ..core.events import Emit, Notice
+from ..core.messages import Preamble
 from ..core.rules import Rule
 from ..core.settings import SMALLEST_WINDOW, Settings
-from ..providers.endpoints import Endpoint, find_endpoint, key_variables
-from ..providers.model import Model, connect
-from ..providers.prices import priced
+from ..providers.asking import Asker
+from ..providers.endpoints import key_variables
+from ..providers.facts import ASSUMED_WINDOW
+from ..providers.model import Model
 from ..storage.journal import Journal
 from ..storage.log import MessageLog
 from ..storage.sessions import SessionRecord
@@ -30,6 +31,7 @@ from ..workspace.shell import Shell
 from ..workspace.snapshots import Tracker
 from ..workspace.snapshots.scan import NotCovered
 from ..workspace.survey import Survey
+from .models import Models
 from .pausing import Pausing
 from .state import State
 
@@ -48,18 +50,21 @@ class Services:
     given_model: Model | None = None  # in place of the one that the settings name
 
     def __post_init__(self) -> None:
-        self.model = self.given_model or connect(self._endpoint())
+        self.models = Models(self.configuration, self.given_model)
         self.pausing = Pausing()
         self._snapshot_timer: threading.Timer | None = None
         self.shell = Shell(self.journal.folder)
         self.tracker = Tracker(Path(self.record.workspace), self.configuration.home)
         self.last_not_covered: str | None = None  # so that the user is told once
         self._preamble: Preamble | None = None
-        self._refused_tokens: int | None = None
 
     @property
     def settings(self) -> Settings:
         return self.configuration.settings
+
+    @property
+    def model(self) -> Model:
+        return self.models.current
 
     @property
     def record(self) -> SessionRecord:
@@ -72,10 +77,7 @@ class Services:
     async def settle(self) -> None:
         """Bring the places and the jail in line with the settings."""
         settings, configuration = self.settings, self.configuration
-        if not self.given_model and (endpoint := self._endpoint()) != self.model.endpoint:
-            await self.model.close()
-            self.model, self._refused_tokens = connect(endpoint), None
-        self._check_cost_breakpoints()
+        await self.models.settle()
         start, denials = Path(self.record.directory), map(Rule.parse, settings.permissions.deny)
         self.places = Places(
             root=Path(self.record.workspace),
@@ -93,7 +95,7 @@ class Services:
         self.shell.configure(
             jail, self._survey, hidden_variables={*key_variables(settings), "PITON_DATABASE_URL"}
         )
-        self.record.settings = configuration.kept | {"model": self.model.endpoint.name}
+        self.record.settings = configuration.kept | {"model": self.models.chosen.name}
         self._preamble = None
 
     async def configure(self, **changes: Any) -> None:
@@ -113,7 +115,7 @@ class Services:
         if self._snapshot_timer:
             self._snapshot_timer.cancel()
         self.tracker.close()
-        await self.model.close()
+        await self.models.close()
 
     def prepare_snapshots(self) -> None:
         """A project's first snapshot is slow, so it is taken while the model thinks."""
@@ -127,16 +129,30 @@ class Services:
             self._snapshot_timer.start()
 
     def reason_to_pause(self, node: str, state: State) -> str | None:
-        cost, breakpoints = self.record.usage.cost or 0, self.settings.breakpoints
+        cost, breakpoints = self.record.spent, self.settings.breakpoints
         return self.pausing.reason_to_stop(node, state, breakpoints, self.log, self.places, cost)
 
+    def asker(self, purpose: Literal["step", "summary"]) -> Asker:
+        return Asker(self.model, self.settings, self.emit, self.record.spend, purpose)
+
+    def fall_back(self, error: ProviderError) -> str:
+        """To the next model, for the rest of this run. With none left, the error ends the run."""
+        is_unavailable = error.kind in ("rate_limit", "overload", "network", "credit")
+        if not (is_unavailable and self.models.fall_back()):
+            raise error
+        self.emit(Notice(f"{error} Falling back to {self.model.endpoint.name}."))
+        return f"fell back to {self.model.endpoint.name}"
+
     async def budget(self) -> Budget:
-        window = await self.model.window()
-        return Budget.of(min(window, self._refused_tokens or window), self.settings.max_tokens)
+        facts = await self.model.facts()
+        window = facts.window or ASSUMED_WINDOW
+        window = min(window, self.model.refused.tokens or window)
+        return Budget.of(window, self.settings.max_tokens, facts.longest_reply)
 
     def learn_of_overflow(self, tokens: int) -> None:
         """The provider refused a request of this size, so its real window is no larger."""
-        self._refused_tokens = max(min(tokens, self._refused_tokens or tokens), SMALLEST_WINDOW)
+        refused = self.model.refused
+        refused.tokens = max(min(tokens, refused.tokens or tokens), SMALLEST_WINDOW)
 
     def situation(self, directory: Path) -> Situation:
         settings = self.settings
@@ -162,14 +178,3 @@ class Services:
             system = system_prompt(self.places, self.record.surroundings, is_jailed, self.emit)
             self._preamble = Preamble(system, [tool.schema for tool in tools])
         return self._preamble
-
-    def _endpoint(self) -> Endpoint:
-        return find_endpoint(self.settings, self.configuration.environment)
-
-    def _check_cost_breakpoints(self) -> None:
-        endpoint = self.model.endpoint
-        watches_cost = any(spec.startswith("cost:") for spec in self.settings.breakpoints)
-        if watches_cost and priced(Usage(1), endpoint).cost is None:
-            raise UsageError(
-                f"A cost breakpoint needs the price of {endpoint.name}. Give it in the settings."
-            )

@@ -15,6 +15,7 @@ Update = dict[str, Any]
 
 class Input(TypedDict):
     message: str
+    attached: NotRequired[list[int]]
 
 
 class Output(TypedDict):
@@ -46,6 +47,7 @@ def _queued(waiting: str, new: str) -> str:
 @dataclass
 class State:
     message: Annotated[str, _queued] = ""  # from the user, until `plan` has logged it
+    attached: list[int] = field(default_factory=list)  # entries, on no path, with its images
     response: str = ""  # the turn's answer
     answered: bool = False
 
@@ -64,6 +66,7 @@ class State:
     turn: int = ROOT  # the entry that began it
     steps: int = 0  # in this turn
     steps_waived: int = 0  # those that came before the user last said to go past a limit
+    repeats_since: int = ROOT  # the entry from which repeated calls are counted
     unusable: int = 0  # replies in a row
     too_large: bool = False  # the prompt must be compacted
     compactions: int = 0  # since the last reply

@@ -1,23 +1,33 @@
 """Getting one whole reply out of a model: streaming it, timing it, and trying again."""
 
 import asyncio
+import json
+import random
+import re
 import time
+from collections.abc import Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
+from ..context.budget import tokens_in, tokens_of
 from ..core.errors import ProviderError
-from ..core.events import Emit, ModelEnded, Notice, Text, Thought, Traffic
-from ..core.messages import Prompt, Reply
+from ..core.events import Emit, ModelEnded, Notice, Retrying, Text, Thought, Traffic
+from ..core.layers import merged
+from ..core.messages import Json, Prompt, Reply, Usage
 from ..core.settings import Settings
 from .assembly import Assembly
-from .failures import refused, unreachable
+from .failures import MALFORMED, refused, unreachable
+from .history import Fitted, fitted
 from .model import Model
-from .prices import priced
+from .pieces import Tokens
+from .prices import cost_of, usage_of
 
-_PAUSES = {"network": (0.25, 1), "overload": (0.5, 2, 8), "rate_limit": (2, 8, 20)}
-_LONGEST_PAUSE = 60
+_FIRST_PAUSE = {"network": 0.25, "overload": 1, "rate_limit": 4}  # seconds; each is twice the last
+_LONGEST_PAUSE = 120
 _LOCAL_PATIENCE = 10  # a local server loads the model and reads the prompt in silence
+_ABOUT_REASONING = re.compile(r"signature|different conversation|encrypted.content", re.IGNORECASE)
+_ABOUT_IMAGES = re.compile(r"image|multimodal|vision", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,79 +35,140 @@ class Asker:
     model: Model
     settings: Settings
     emit: Emit
+    spend: Callable[[Usage], None] = lambda usage: None  # told of failed requests too
     purpose: Literal["step", "summary"] = "step"
 
     async def ask(self, prompt: Prompt) -> Reply:
-        failures = 0
+        failures, retries = 0, self.settings.retries
         while True:
             try:
-                return await self._attempt(prompt)
+                return await self._ask_for_what_it_takes(prompt)
             except ProviderError as error:
-                pauses = _PAUSES.get(error.kind, ())
-                if failures >= len(pauses) or error.retry_after > _LONGEST_PAUSE:
+                first = _FIRST_PAUSE.get(error.kind)
+                if first is None or failures >= retries or error.retry_after > _LONGEST_PAUSE:
                     raise
-                pause = error.retry_after or pauses[failures]
-                failures += 1
-                if pause > 1:
-                    self.emit(Notice(f"The request failed ({error.kind}); again in {pause:g} s."))
+                backoff = min(first * 2**failures, _LONGEST_PAUSE) * random.uniform(0.8, 1)
+                pause, failures = round(error.retry_after or backoff, 2), failures + 1
+                self.emit(Retrying(error.kind, str(error), pause, failures, retries))
                 await asyncio.sleep(pause)
 
-    async def _attempt(self, prompt: Prompt) -> Reply:
-        name, started = self.model.endpoint.name, time.monotonic()
-        replies = (message for message in prompt.messages if isinstance(message, Reply))
-        assembly = Assembly(name, {call.id for reply in replies for call in reply.calls})
-        failure = "cancelled"
+    async def _ask_for_what_it_takes(self, prompt: Prompt) -> Reply:
+        """An image or old reasoning that the server refuses would make every request fail. It is
+        left out only if that mends the request, and only from what is sent."""
+        facts, before = await self.model.facts(), self.model.refused
+        prompt = replace(prompt, effort=facts.nearest_effort(prompt.effort))
+        request = fitted(prompt, self.model, facts)
         try:
-            await self._stream(prompt, assembly)
-            assembly.usage = priced(assembly.usage, self.model.endpoint)
+            return await self._attempt(request)
+        except ProviderError as error:
+            if _ABOUT_REASONING.search(str(error)) and error.kind == "request":
+                replies = (m for m in request.prompt.messages if isinstance(m, Reply))
+                prefixes = {reply.prefix for reply in replies if reply.reasoning}
+                after = replace(before, reasoning=before.reasoning | prefixes)
+            elif error.kind == "request" or error.status == 413 or _ABOUT_IMAGES.search(str(error)):
+                after = replace(before, images=before.images | {i.data for i in request.images})
+            else:
+                raise
+            if after == before:
+                raise
+        self.model.refused = after
+        try:
+            return await self._attempt(fitted(prompt, self.model, facts))
+        except BaseException:
+            self.model.refused = before
+            raise
+
+    async def _attempt(self, request: Fitted) -> Reply:
+        name, started = self.model.endpoint.name, time.monotonic()
+        assembly, failure, usage = Assembly(request.prompt), "cancelled", None
+        try:
+            await self._stream(request.prompt, assembly)
             reply = assembly.reply()
+            usage = self._usage(assembly.tokens, request.prompt, reply)
             failure = "cut_off" if reply.cut_off else None
-            return reply
         except ProviderError as error:
             failure = error.kind
-            if self.settings.debug_llm:
-                self.emit(Traffic("error", {"kind": error.kind, "message": str(error)}))
+            self._trace("error", {"kind": error.kind, "message": str(error)})
             raise
         finally:
+            if usage is None:
+                tokens = assembly.tokens
+                usage = usage_of(tokens, self.model.endpoint) if tokens else Usage()
+            self.spend(usage)
             seconds = round(time.monotonic() - started, 3)
-            self.emit(ModelEnded(name, self.purpose, seconds, assembly.usage, failure))
+            self.emit(ModelEnded(name, self.purpose, seconds, usage, failure))
+        self._tell_of_images(request)
+        return replace(
+            reply, model=name, usage=usage, prefix=request.prefix * bool(reply.reasoning)
+        )
 
     async def _stream(self, prompt: Prompt, assembly: Assembly) -> None:
         endpoint, clock = self.model.endpoint, asyncio.get_running_loop()
+        self.model.is_debugged = self.settings.debug_llm
         body = await self.model.request_body(prompt)
-        if self.settings.debug_llm:
-            self.emit(Traffic("request", body))
-        patience = self._patience(has_begun=False)
+        if parameters := merged(endpoint.provider.parameters, endpoint.described.parameters):
+            body = merged(body, parameters)
+        self._trace("request", body)
+        has_begun, patience = False, self._patience(has_begun=False)
         try:
             async with (
                 asyncio.timeout(patience) as stall,
-                aclosing(self.model.stream(body)) as chunks,
+                aclosing(self.model.stream(body, prompt.session)) as pieces,
             ):
-                async for chunk in chunks:
-                    thought, text = assembly.add(chunk)
-                    if thought or text or chunk.tool_call_chunks:
-                        patience = self._patience(has_begun=True)
-                    stall.reschedule(clock.time() + patience)
+                async for piece in pieces:
                     if self.settings.debug_llm:
-                        self.emit(Traffic("response", chunk.model_dump(exclude_defaults=True)))
-                    self._show(thought, text)
+                        self._trace("response", {k: v for k, v in asdict(piece).items() if v})
+                    self._show(*assembly.add(piece))
+                    if assembly.is_looping and not assembly.finish:
+                        return
+                    has_begun = has_begun or bool(piece.text or piece.thought or piece.calls)
+                    stall.reschedule(clock.time() + (patience := self._patience(has_begun)))
         except TimeoutError:
             raise unreachable(endpoint, f"silent for {patience:g} s") from None
-        if assembly.finish_reason is None:
-            raise unreachable(endpoint, "the stream ended early")
-        if assembly.finish_reason == "error":
-            raise refused(endpoint, None, "")
-        if assembly.finish_reason == "content_filter":
-            raise ProviderError(
-                "request", "The provider's filter stopped the reply. Reword the task."
-            )
+        except MALFORMED as error:
+            raise unreachable(endpoint, f"it broke its protocol: {error!r}") from None
+        self._show(*assembly.end())
+        self._check_finish(assembly)
+
+    def _check_finish(self, assembly: Assembly) -> None:
+        match assembly.finish:
+            case None:
+                raise unreachable(self.model.endpoint, "the stream ended early")
+            case "error":
+                raise refused(self.model.endpoint, None, "")
+            case "overflow":
+                raise ProviderError("overflow", "The reply ran into the end of the window.")
+            case "filtered":
+                advice = "Reword the task, or /undo it."
+                raise ProviderError("request", f"The provider's filter stopped the reply. {advice}")
+            case _:
+                pass
+
+    def _usage(self, tokens: Tokens | None, prompt: Prompt, reply: Reply) -> Usage:
+        if tokens and tokens.input:
+            return usage_of(tokens, self.model.endpoint)
+        # A server that counts nothing must not get past a limit on cost.
+        sent = tokens_in(prompt.system + json.dumps(prompt.tools))
+        guess = Tokens(sent + sum(map(tokens_of, prompt.messages)), tokens_of(reply))
+        return Usage(cost=cost_of(guess, self.model.endpoint))
 
     def _patience(self, has_begun: bool) -> float:
         slow = not self.model.streams_calls or (self.model.endpoint.is_local and not has_begun)
         return self.settings.stall_timeout * (_LOCAL_PATIENCE if slow else 1)
+
+    def _tell_of_images(self, request: Fitted) -> None:
+        if new := [i for i in request.left_out if i not in self.model.unseen_images]:
+            self.model.unseen_images.update(new)
+            names = ", ".join(image.name for image in new)
+            why = "it takes no images, or not these, or not so many"
+            self.emit(Notice(f"{self.model.endpoint.name} was not shown {names}: {why}."))
 
     def _show(self, thought: str, text: str) -> None:
         if self.purpose == "step" and thought:
             self.emit(Thought(thought))
         if self.purpose == "step" and text:
             self.emit(Text(text))
+
+    def _trace(self, direction: Literal["request", "response", "error"], body: Json) -> None:
+        if self.settings.debug_llm:
+            self.emit(Traffic(direction, body))

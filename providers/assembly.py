@@ -1,106 +1,162 @@
-"""Putting streamed chunks together as one reply.
+"""Putting streamed pieces together as one reply.
 
 LangChain's own sum of chunks mends half-written JSON, which turns a cut-off `write` into a valid
 call with half a file. It is also quadratic, and merges the calls of servers that omit `index`.
 """
 
+import json
 import re
 import secrets
 from dataclasses import dataclass, field
 
-from langchain_core.messages import AIMessageChunk, ToolCallChunk
-from pydantic_core import from_json
-
-from ..core.messages import Call, Reply, Usage
+from ..core.messages import Call, Prompt, Reasoning, Reply
 from ..core.text import storable
+from .arguments import strict_arguments
+from .leaks import leaked_calls
+from .pieces import CallPart, Finish, Piece, Tokens
+from .tags import ThinkTags, split_at_lone_tag
 
-THOUGHT_FIELDS = ("reasoning_content", "reasoning")
 _PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
+_LOOP_LENGTH = 6000  # characters that repeat exactly, six times or more
+_LOOP_KEPT = 1000
 
 
 @dataclass
 class _GrowingCall:
-    index: int | None
+    position: int | None
     id: str
     name: str = ""
     pieces: list[str] = field(default_factory=list)
 
-    def continues_with(self, part: ToolCallChunk) -> bool:
-        if self.id and part["id"]:
-            return self.id == part["id"]
-        if not (self.name and part["name"]):
+    def continues_with(self, part: CallPart) -> bool:
+        if self.id and part.id:
+            return self.id == part.id and not (part.name and self._is_whole())
+        if not (self.name and part.name):
             return True
         # With no ids, a name is either repeated in every piece or the start of the next call.
-        looks_closed = bool(self.pieces) and self.pieces[-1].rstrip().endswith("}")
-        return self.name == part["name"] and not (looks_closed and not self.problem())
-
-    def problem(self) -> str:
-        try:
-            parsed = from_json(self.arguments(), allow_inf_nan=False)
-        except ValueError as error:
-            return f"The arguments are not valid JSON: {error}."
-        return "" if isinstance(parsed, dict) else "The arguments must be a JSON object."
+        return self.name == part.name and not self._is_whole()
 
     def arguments(self) -> str:
         return storable("".join(self.pieces)).strip() or "{}"
 
+    def _is_whole(self) -> bool:
+        try:
+            looks_closed = bool(self.pieces) and self.pieces[-1].rstrip().endswith("}")
+            return looks_closed and json.loads(self.arguments()) is not None
+        except (ValueError, RecursionError):
+            return False
+
+
+class _GrowingText:
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self.length = self._checked_at = 0
+        self.is_looping = False
+
+    def add(self, text: str) -> None:
+        self.pieces.append(text)
+        self.length += len(text)
+        if self.length - self._checked_at >= _LOOP_LENGTH // 4:
+            self.pieces, self._checked_at = ["".join(self.pieces)], self.length
+            tail = self.pieces[0][-_LOOP_LENGTH:]
+            period = tail.find(tail[: -_LOOP_LENGTH // 6], 1)
+            self.is_looping = len(tail) == _LOOP_LENGTH and period > 0
+
+    def whole(self) -> str:
+        return storable("".join(self.pieces))
+
 
 class Assembly:
-    def __init__(self, model: str, ids_in_use: set[str]) -> None:
-        self.finish_reason: str | None = None
-        self.usage = Usage()
-        self._model, self._ids_in_use = model, set(ids_in_use)
-        self._text: list[str] = []
-        self._thought: list[str] = []
+    def __init__(self, prompt: Prompt) -> None:
+        self.finish: Finish | None = None
+        self.tokens: Tokens | None = None
+        self._tools = prompt.tools
+        replies = (message for message in prompt.messages if isinstance(message, Reply))
+        self._ids_in_use = {call.id for reply in replies for call in reply.calls}
+        self._text, self._thought, self._tags = _GrowingText(), _GrowingText(), ThinkTags()
         self._thought_field = ""
         self._calls: list[_GrowingCall] = []
+        self._reasoning: list[Reasoning] = []
 
-    def add(self, chunk: AIMessageChunk) -> tuple[str, str]:
-        """Returns the chunk's new thought and new text."""
-        thought = ""
-        for name in THOUGHT_FIELDS:
-            if thought := chunk.additional_kwargs.get(name, ""):
-                self._thought_field = name
-                self._thought.append(thought)
-                break
-        self._text.append(text := str(chunk.text))
-        for part in chunk.tool_call_chunks:
+    @property
+    def is_looping(self) -> bool:
+        """Text may repeat for a reason, so only the output limit shows that it would never end."""
+        return self._thought.is_looping or (self._text.is_looping and self.finish == "length")
+
+    def add(self, piece: Piece) -> tuple[str, str]:
+        """Returns the new thought and the new text."""
+        for item in piece.reasoning:
+            self._reasoning.append(Reasoning(item, self._text.length, len(self._calls)))
+        for part in piece.calls:
             self._add_to_call(part)
-        if usage := chunk.usage_metadata:  # some servers repeat a running total: keep the last
-            cached = usage.get("input_token_details", {}).get("cache_read", 0)
-            self.usage = Usage(usage["input_tokens"], cached, usage["output_tokens"])
-        self.finish_reason = chunk.response_metadata.get("finish_reason") or self.finish_reason
-        return thought, text
+        self.tokens, self.finish = piece.tokens or self.tokens, piece.finish or self.finish
+        self._thought_field = piece.thought_field if piece.thought else self._thought_field
+        thought, text = self._tags.split(piece.text) if piece.text else ("", "")
+        return self._grown(piece.thought + thought, text)
+
+    def end(self) -> tuple[str, str]:
+        """The same, for what was held back."""
+        return self._grown(*self._tags.rest())
 
     def reply(self) -> Reply:
+        thought, text = self._thought.whole(), self._text.whole()
+        if not thought:
+            thought, text = split_at_lone_tag(text)
         cut_off = None
-        if self.finish_reason == "length":
-            cut_off = "in a call" if self._calls else "in text"
+        if self.is_looping:  # sent back whole, it would invite more of the same
+            cut_off, thought, text = "in a loop", thought[:_LOOP_KEPT], text[:_LOOP_KEPT]
+        elif self.finish == "length":
+            in_thought = thought and not text.strip()
+            cut_off = "in a call" if self._calls else "in thought" if in_thought else "in text"
+        if not (cut_off or self._calls):
+            text, parts = leaked_calls(text, self._tools)
+            for part in parts:
+                self._add_to_call(part)
         return Reply(
-            text=storable("".join(self._text)),
+            text=text,
             calls=() if cut_off else tuple(map(self._finished, self._calls)),
-            thought=storable("".join(self._thought)),
+            thought=thought,
             thought_field=self._thought_field,
-            model=self._model,
-            usage=self.usage,
+            reasoning=() if cut_off else tuple(self._reasoning),
             cut_off=cut_off,
         )
 
-    def _add_to_call(self, part: ToolCallChunk) -> None:
-        index = part["index"]
-        call = next((c for c in reversed(self._calls) if index in (None, c.index)), None)
-        if call is None or not call.continues_with(part):
-            self._calls.append(call := _GrowingCall(index, part["id"] or ""))
-        call.name = call.name or part["name"] or ""
-        if part["args"]:
-            call.pieces.append(part["args"])
+    def _grown(self, thought: str, text: str) -> tuple[str, str]:
+        for growing, more in ((self._thought, thought), (self._text, text)):
+            if more:
+                growing.add(more)
+        return thought, text
+
+    def _add_to_call(self, part: CallPart) -> None:
+        call = next((c for c in reversed(self._calls) if part.position in (None, c.position)), None)
+        if not (part.name or part.arguments or part.id):
+            return
+        if call is None or not (call.continues_with(part) or _is_echo(part, call)):
+            self._calls.append(call := _GrowingCall(part.position, part.id or ""))
+        call.name = call.name or part.name or ""
+        if part.arguments:
+            call.pieces.append(part.arguments)
 
     def _finished(self, call: _GrowingCall) -> Call:
         """With an id and a name that every server will accept back."""
         call_id = call.id
         if call_id in self._ids_in_use or not _PORTABLE_ID.fullmatch(call_id):
-            call_id = secrets.token_hex(5)[:9]  # Mistral's models want nine alphanumerics
+            call_id = secrets.token_hex(5)[:9]
         self._ids_in_use.add(call_id)
-        name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:64] or "unnamed"
-        problem = call.problem()
-        return Call(call_id, name, "{}" if problem else call.arguments(), problem)
+        name = self._tool_meant(call.name)
+        try:
+            return Call(call_id, name, storable(strict_arguments(call.arguments())))
+        except ValueError as problem:
+            return Call(call_id, name, "{}", str(problem))
+
+    def _tool_meant(self, name: str) -> str:
+        """Weak models write `Read`, or `functions.read`."""
+        offered = [tool["name"] for tool in self._tools]
+        plain = name.strip().lower().removeprefix("functions.")
+        meant = plain if name not in offered and plain in offered else name
+        return re.sub(r"[^a-zA-Z0-9_-]", "_", meant)[:64] or "unnamed"
+
+
+def _is_echo(part: CallPart, call: _GrowingCall) -> bool:
+    """Some servers repeat the id and the name in a last piece."""
+    return bool(part.id) and part.id == call.id and not part.arguments

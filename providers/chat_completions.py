@@ -1,144 +1,145 @@
 """OpenAI's chat completions, and the many servers that speak it."""
 
+import asyncio
+import hashlib
 import json
-from collections.abc import AsyncGenerator
-from contextlib import suppress
-from typing import Any, cast
+import re
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
-import httpx2
-import openai
-from langchain_core.messages import AIMessageChunk, ToolCallChunk
-from langchain_core.outputs import ChatGenerationChunk
-from langchain_openai.chat_models.base import BaseChatOpenAI
-from pydantic_core import to_json
+from ..core.messages import Json, Prompt, Reply, Result, Said, Sendable
+from .facts import Facts, count_in
+from .http import HttpModel
+from .pieces import CallPart, Piece, Tokens, finish_of
+from .plain_chat import plain_messages, plain_reply, plain_tools
 
-from ..core.messages import Json, Prompt
-from .assembly import THOUGHT_FIELDS
-from .endpoints import Endpoint
-from .failures import refused, unreachable
-from .model import Model
-from .plain_chat import plain_messages, plain_tools
-
-_ASSUMED_WINDOW = 128_000  # too high a guess is mended by the server's overflow error
-_LISTING_SECONDS = 3
+_THOUGHT_FIELDS = ("reasoning_content", "reasoning")
+_WANTS_REASONING_BACK = re.compile(r"deepseek|kimi", re.IGNORECASE)
+_MISTRAL = re.compile(r"(mi[sx]|magis|minis|devs|codes|pix)tral", re.IGNORECASE)
+_TIME_TO_SEND = 0.05  # seconds
 
 
-class ChatCompletionsModel(Model):
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        key = endpoint.key or "none"  # given no key, the libraries send OPENAI_API_KEY to any host
-        self._client = openai.AsyncOpenAI(
-            base_url=endpoint.url,
-            api_key=key,
-            max_retries=0,
-            timeout=httpx2.Timeout(None, connect=10),
-        )
-        completions = _Completions(self._client)
-        self._chat = _Chat.model_validate(
-            {
-                "model": endpoint.model,
-                "base_url": endpoint.url,
-                "api_key": key,
-                "client": completions,  # or it builds a blocking client too, which costs 30 ms
-                "async_client": completions,
-                "use_responses_api": False,
-                "stream_chunk_timeout": None,
-            }
-        )
+class ChatCompletionsModel(HttpModel):
+    async def look_up(self) -> Facts:
+        return Facts() if self.endpoint.context_window else await super().look_up()
 
-    async def find_window(self) -> int:
-        with suppress(openai.APIError, AttributeError, KeyError, TypeError, ValueError):
-            response = await self._client.get(
-                "/models", cast_to=httpx2.Response, options={"timeout": _LISTING_SECONDS}
-            )
-            listed = response.json()["data"]
-            for model in listed:
-                if model["id"] == self.endpoint.model or len(listed) == 1:
-                    # As vLLM, OpenRouter and llama.cpp name it.
-                    size = model.get("max_model_len") or model.get("context_length")
-                    return int(size or model["meta"]["n_ctx"])
-        return _ASSUMED_WINDOW
+    async def read_listing(self) -> dict[str, Facts]:
+        return {model["id"]: self.facts_in(model) for model in (await self.get("/models"))["data"]}
+
+    def facts_in(self, listed: Json) -> Facts:
+        """The window as vLLM, gateways and llama.cpp name it."""
+        window = listed.get("max_model_len") or listed.get("context_length")
+        return Facts(count_in(window or (listed.get("meta") or {}).get("n_ctx")))
 
     async def request_body(self, prompt: Prompt) -> Json:
+        endpoint = self.endpoint
+        messages = _for_mistral(prompt.messages) if _MISTRAL.search(endpoint.model) else None
         # OpenAI's reasoning models refuse the old name, and other servers ignore the new one.
-        is_openai = self.endpoint.url == self.endpoint.service.url
+        is_openai = endpoint.is_official and endpoint.provider.type == "openai"
         body: Json = {
-            "model": self.endpoint.model,
+            "model": endpoint.model,
             "max_completion_tokens" if is_openai else "max_tokens": prompt.max_tokens,
-            "messages": plain_messages(prompt.system, prompt.messages, self.endpoint.name),
+            "messages": plain_messages(prompt.system, messages or prompt.messages, self.reply_as),
             "stream": True,
             "stream_options": {"include_usage": True},
         }
         if prompt.tools:
             body["tools"] = plain_tools(prompt.tools)
-        return body
+        return body | self.own_fields(prompt)
 
-    async def stream(self, body: Json) -> AsyncGenerator[AIMessageChunk]:
+    def own_fields(self, prompt: Prompt) -> Json:
+        return {"reasoning_effort": prompt.effort} if prompt.effort else {}
+
+    def own_headers(self, session: str) -> dict[str, str]:
+        return {}
+
+    def reply_as(self, reply: Reply) -> Json:
+        wire = plain_reply(reply)
+        has_thought = any(field in wire for field in _THOUGHT_FIELDS)
+        if reply.calls and not has_thought and _WANTS_REASONING_BACK.search(self.endpoint.model):
+            wire["reasoning_content"] = "(not recorded)"
+        return wire
+
+    async def stream(self, body: Json, session: str) -> AsyncGenerator[Piece]:
+        loading = asyncio.create_task(_load_reader())
         try:
-            async for chunk in self._chat.send(body):
-                yield chunk
-        except openai.APIStatusError as error:
-            wait = error.response.headers.get("retry-after", "")
-            raise refused(self.endpoint, error.status_code, error.response.text, wait) from None
-        except (openai.APIConnectionError, httpx2.TransportError, json.JSONDecodeError) as error:
-            raise unreachable(self.endpoint, error) from None
-        except openai.APIError as error:
-            raise refused(self.endpoint, None, json.dumps(error.body or error.message)) from None
+            async with aclosing(
+                self.events("/chat/completions", body, self.own_headers(session))
+            ) as chunks:
+                async for chunk in chunks:
+                    if not _reader.cache_info().currsize:
+                        await loading
+                    choice = (chunk.get("choices") or [{}])[0]
+                    yield self.piece_of(chunk, choice.get("delta") or {}, choice)
+        finally:
+            loading.cancel()
 
-    async def close(self) -> None:
-        await self._client.close()
-
-
-class _Completions:
-    """Plain JSON in and out. The client's typed method walks the whole history for each request,
-    and builds a model for each chunk."""
-
-    def __init__(self, client: openai.AsyncOpenAI) -> None:
-        self._client = client
-
-    async def create(self, body: Json, **_: Any) -> openai.AsyncStream[object]:
-        return await self._client.post(
-            "/chat/completions",
-            content=to_json(body),  # several times quicker than the json module
-            cast_to=object,
-            stream=True,
-            stream_cls=openai.AsyncStream[object],
-        )
-
-
-class _Chat(BaseChatOpenAI):
-    """Keeps what the stock class drops: reasoning, and calls that stray from OpenAI's shape."""
-
-    async def send(self, body: Json) -> AsyncGenerator[AIMessageChunk]:
-        async for generation in self._astream([], body=body):
-            generation.message.response_metadata = generation.generation_info or {}
-            yield cast(AIMessageChunk, generation.message)
-
-    def _convert_chunk_to_generation_chunk(
-        self, chunk: Json, default_chunk_class: type, base_generation_info: Json | None
-    ) -> ChatGenerationChunk | None:
-        delta: Json = {}
-        for choice in (chunk.get("choices") or [])[:1]:
-            delta = choice.get("delta") or {}
-            choice["delta"] = {"content": delta.get("content")}
-        generation = super()._convert_chunk_to_generation_chunk(
-            chunk, AIMessageChunk, base_generation_info
-        )
-        if generation is not None:
-            message = cast(AIMessageChunk, generation.message)
-            message.tool_call_chunks = [_call_part(part) for part in delta.get("tool_calls") or []]
-            message.additional_kwargs = {
-                name: delta[name] for name in THOUGHT_FIELDS if isinstance(delta.get(name), str)
-            }
-        return generation
+    def piece_of(self, chunk: Json, delta: Json, choice: Json) -> Piece:
+        """LangChain reads the text and the usage. It drops reasoning, and misreads the calls of
+        servers that stray from OpenAI's shape."""
+        piece = Piece(finish=finish_of(choice.get("finish_reason")))
+        if delta.get("content") or chunk.get("usage"):
+            bare = {"choices": [{"delta": {"content": delta.get("content")}}]}
+            message = _reader()(bare | {"usage": chunk.get("usage")})
+            piece.text = str(message.text)
+            if usage := message.usage_metadata:
+                cache = usage.get("input_token_details", {})
+                # Gemini counts reasoning in the total alone.
+                output = max(usage["output_tokens"], usage["total_tokens"] - usage["input_tokens"])
+                piece.tokens = Tokens(
+                    usage["input_tokens"],
+                    output,
+                    cache.get("cache_read", 0),
+                    cache.get("cache_creation", 0),
+                )
+        piece.calls = list(map(_call_part, delta.get("tool_calls") or []))
+        for field in _THOUGHT_FIELDS:
+            if not piece.thought and isinstance(delta.get(field), str):
+                piece.thought, piece.thought_field = delta[field], field
+        return piece
 
 
-def _call_part(part: Json) -> ToolCallChunk:
+async def _load_reader() -> None:
+    """It takes 0.4 s to import, which is spent while the model thinks."""
+    await asyncio.sleep(_TIME_TO_SEND)
+    await asyncio.to_thread(_reader)
+
+
+@cache
+def _reader() -> Callable[[Json], Any]:
+    from langchain_core.messages import AIMessageChunk
+    from langchain_openai.chat_models.base import BaseChatOpenAI
+
+    convert: Any = BaseChatOpenAI.model_construct()._convert_chunk_to_generation_chunk
+    return lambda chunk: convert(chunk, AIMessageChunk, None).message
+
+
+def _call_part(part: Json) -> CallPart:
     function: Json = part.get("function") or {}
     arguments: Any = function.get("arguments")
-    return ToolCallChunk(
-        name=function.get("name"),
-        args=arguments if isinstance(arguments, str | None) else json.dumps(arguments),
-        id=part.get("id"),
-        index=part.get("index"),
-    )
+    if not isinstance(arguments, str | None):
+        arguments = json.dumps(arguments)
+    return CallPart(part.get("index"), part.get("id"), function.get("name"), arguments)
+
+
+def _for_mistral(messages: list[Sendable]) -> list[Sendable]:
+    """Its models want ids of nine alphanumerics, and refuse a user's message after a result."""
+
+    def shortened(call_id: str) -> str:
+        fits = re.fullmatch(r"[a-zA-Z0-9]{9}", call_id)
+        return call_id if fits else hashlib.sha256(call_id.encode()).hexdigest()[:9]
+
+    adapted: list[Sendable] = []
+    for message in messages:
+        if isinstance(message, Reply):
+            calls = tuple(replace(call, id=shortened(call.id)) for call in message.calls)
+            message = replace(message, calls=calls)
+        elif isinstance(message, Result):
+            message = replace(message, call_id=shortened(message.call_id))
+        elif isinstance(message, Said) and adapted and isinstance(adapted[-1], Result):
+            adapted.append(Reply("I have the results."))
+        adapted.append(message)
+    return adapted

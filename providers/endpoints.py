@@ -1,56 +1,48 @@
 """From `PROVIDER:MODEL` to an address and a key."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
+from ..core.catalog import CHAT, RESPONSES, SERVICES, Service
 from ..core.errors import UsageError
-from ..core.settings import ModelSettings, Price, ProviderSettings, ProviderType, Settings
+from ..core.settings import ModelSettings, ProviderSettings, Settings
 
-
-@dataclass(frozen=True)
-class Service:
-    family: str  # module:class, imported only when chosen
-    url: str
-    url_variable: str
-    key_variable: str
-    needs_key: bool  # at its default address
-
-
-SERVICES: dict[ProviderType, Service] = {
-    "openai": Service(
-        family="chat_completions:ChatCompletionsModel",
-        url="https://api.openai.com/v1",
-        url_variable="OPENAI_BASE_URL",
-        key_variable="OPENAI_API_KEY",
-        needs_key=True,
-    ),
-    "ollama": Service(
-        family="ollama:OllamaModel",
-        url="http://127.0.0.1:11434",
-        url_variable="OLLAMA_HOST",
-        key_variable="OLLAMA_API_KEY",
-        needs_key=False,
-    ),
-}
-
-
-_OTHER_MODEL_KEYS = {
-    *("ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", "XAI_API_KEY"),
-    *("AWS_BEARER_TOKEN_BEDROCK",),
-}
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Endpoint:
     name: str  # PROVIDER:MODEL
     model: str
-    service: Service
+    provider: ProviderSettings
     url: str
-    key_variable: str | None
-    key: str | None = field(repr=False)
-    context_window: int | None  # if the settings give one
-    price: Price | None = None
+    is_official: bool = False  # the service's own address, where its published facts hold
+    key_variable: str | None = None
+    key: str | None = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    context_window: int | None = None  # if the settings give one
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def service(self) -> Service:
+        return SERVICES[self.provider.type]
+
+    @property
+    def described(self) -> ModelSettings:
+        """What the settings say of the model, under either spelling of its name."""
+        models, given = self.provider.models, self.name.partition(":")[2]
+        return models.get(given) or models.get(self.model) or ModelSettings()
+
+    @property
+    def family(self) -> str:
+        if self.service.family != RESPONSES:
+            return self.service.family
+        is_compatible = self.provider.type == "openai" and not self.is_official
+        api = self.provider.api or ("chat" if is_compatible else "responses")
+        return CHAT if api == "chat" else RESPONSES
 
     @property
     def address(self) -> str:
@@ -62,54 +54,107 @@ class Endpoint:
         return urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
-def find_endpoint(settings: Settings, environment: Mapping[str, str]) -> Endpoint:
-    name = settings.model or _model_from(environment)
-    provider_name, _, model = name.partition(":")
-    provider = _provider(provider_name, settings)
-    if provider is None or not model:
-        names = ", ".join(dict.fromkeys([*SERVICES, *settings.providers]))
+def find_endpoint(
+    settings: Settings, environment: Mapping[str, str], name: str | None = None
+) -> Endpoint:
+    """Of the settings' model, unless another is named. A bare PROVIDER means its default model."""
+    chosen = settings.model or _model_from(environment) if name is None else name
+    provider_name, colon, model = chosen.strip().partition(":")
+    provider = providers_in(settings).get(provider_name)
+    if provider is None or (colon and not model):
+        names = ", ".join(providers_in(settings))
         raise UsageError(
-            f"Give the model as PROVIDER:MODEL, not {name!r}. The providers are: {names}."
+            f"Give the model as PROVIDER:MODEL, not {chosen!r}. The providers are: {names}."
         )
     service = SERVICES[provider.type]
-    url, key_variable = provider.base_url, provider.api_key_env
-    if url is None:
-        url = environment.get(service.url_variable) if provider_name == provider.type else None
-        # The service's usual key goes only where its usual variables point.
-        key_variable = key_variable or service.key_variable
+    model = model or provider.default_model or next(iter(provider.models), service.default_model)
+    full_name = f"{provider_name}:{model}"
+
+    from_variable = environment.get(service.url_variable) if provider_name == provider.type else ""
+    address = provider.base_url or from_variable or _own_address(provider, environment)
+    url = _checked(address, provider.type)
+    is_official = _is_at(url, service)
+    # The service's usual key goes only to the service, or to where its usual variable points.
+    usual = service.key_variables if is_official or not provider.base_url else ()
+    variables = (provider.api_key_env,) if provider.api_key_env else usual
+    key_variable = next(filter(environment.get, variables), next(iter(variables), None))
     key = environment.get(key_variable or "", "").strip() or None
-    if key is None and (provider.api_key_env or (url is None and service.needs_key)):
-        raise UsageError(f"{name} needs a key. Set {key_variable}, here or in Piton's own .env.")
+    if key is None and (provider.api_key_env or (is_official and service.needs_key)):
+        raise UsageError(f"{full_name} needs a key. Set {key_variable}, or run `piton setup`.")
     if key and not (key.isascii() and key.isprintable()):
         raise UsageError(f"{key_variable} holds characters that no key has. Copy the key again.")
-    known = provider.models.get(model, ModelSettings())
-    window = settings.context_window or known.context_window
-    url = _checked(url or service.url, provider.type)
-    return Endpoint(name, model, service, url, key_variable, key, window, known.price)
+
+    described = provider.models.get(model, ModelSettings())
+    return Endpoint(
+        name=full_name,
+        model=f"@{model}" if provider.type == "cloudflare" and model.startswith("cf/") else model,
+        provider=provider,
+        url=url,
+        is_official=is_official,
+        key_variable=key_variable,
+        key=key,
+        headers=_headers(provider_name, provider, environment),
+        context_window=(settings.context_window if name is None else None)
+        or described.context_window,
+        environment=environment,
+    )
+
+
+def providers_in(settings: Settings) -> dict[str, ProviderSettings]:
+    """Each type by its own name, and those of the settings."""
+    return {name: ProviderSettings(type=name) for name in SERVICES} | settings.providers
 
 
 def key_variables(settings: Settings) -> set[str]:
     """The names of all variables that may hold a provider's key."""
-    configured = {provider.api_key_env for provider in settings.providers.values()}
-    usual = {service.key_variable for service in SERVICES.values()}
-    return usual | _OTHER_MODEL_KEYS | set(filter(None, configured))
+    names = {name for service in SERVICES.values() for name in service.key_variables}
+    for provider in settings.providers.values():
+        names |= {provider.api_key_env or "", *_VARIABLE.findall(str(provider.headers))}
+    return names - {""}
 
 
 def _model_from(environment: Mapping[str, str]) -> str:
     if model := environment.get("OPENAI_MODEL"):
         return f"openai:{model}"
-    raise UsageError(
-        "No model is set. Pass --model ollama:NAME or --model openai:NAME, or set PITON_MODEL."
-    )
+    raise UsageError("No model is set. Run `piton setup`, or pass --model PROVIDER:MODEL.")
 
 
-def _provider(name: str, settings: Settings) -> ProviderSettings | None:
-    if name in settings.providers:
-        return settings.providers[name]
-    return ProviderSettings(type=name) if name in SERVICES else None
+def _own_address(provider: ProviderSettings, environment: Mapping[str, str]) -> str:
+    url = SERVICES[provider.type].url
+    if "{account_id}" in url:
+        if not (account := provider.account_id or environment.get("CLOUDFLARE_ACCOUNT_ID")):
+            raise UsageError("Cloudflare needs your account's id. Set CLOUDFLARE_ACCOUNT_ID.")
+        return url.format(account_id=quote(account.strip(), safe=""))
+    if "{region}" in url:
+        from .aws import region_of
+
+        return url.format(region=region_of(provider, environment))
+    return url
 
 
-def _checked(url: str, provider_type: ProviderType) -> str:
+def _is_at(url: str, service: Service) -> bool:
+    return bool(re.fullmatch(re.sub(r"\\\{\w+\\\}", r"[\\w%-]+", re.escape(service.url)), url))
+
+
+def _headers(
+    name: str, provider: ProviderSettings, environment: Mapping[str, str]
+) -> dict[str, str]:
+    given = provider.headers
+    if provider.type == "openrouter":
+        app = {"HTTP-Referer": provider.referer, "X-OpenRouter-Title": provider.title}
+        given = {header: value for header, value in app.items() if value} | given
+    headers: dict[str, str] = {}
+    for header, value in given.items():
+        if missing := [v for v in _VARIABLE.findall(value) if v not in environment]:
+            raise UsageError(f"The header {header} of {name} needs {missing[0]}. Set it.")
+        value = _VARIABLE.sub(lambda match: environment[match[1]], value).strip()
+        if not (_HEADER_NAME.fullmatch(header) and value.isascii() and value.isprintable()):
+            raise UsageError(f"The header {header!r} of {name} must be one line of ASCII.")
+        headers[header.lower()] = value
+    return headers
+
+
+def _checked(url: str, provider_type: str) -> str:
     url = url.strip().rstrip("/")
     try:
         if provider_type == "ollama" and "://" not in url:  # OLLAMA_HOST is often a bare host

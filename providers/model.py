@@ -2,13 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
+from dataclasses import dataclass, field
 from importlib import import_module
 
-from langchain_core.messages import AIMessageChunk
-
 from ..core.errors import UsageError
-from ..core.messages import Json, Prompt
+from ..core.messages import Image, Json, Prompt
 from .endpoints import Endpoint
+from .facts import Facts, published_facts
+from .pieces import Piece
+
+
+@dataclass
+class Refusals:
+    """What the server has turned down, and is not sent again."""
+
+    tokens: int | None = None  # a request of this size
+    images: set[str] = field(default_factory=set)  # by their data
+    reasoning: set[str] = field(default_factory=set)  # by `Reply.prefix`
 
 
 class Model(ABC):
@@ -16,35 +26,40 @@ class Model(ABC):
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self._window = endpoint.context_window
+        self.refused = Refusals()
+        self.unseen_images: set[Image] = set()  # the user has been told of these
+        self.is_debugged = False
+        self._facts: Facts | None = None
 
-    async def window(self) -> int:
-        """How many tokens a request and its reply may hold together."""
-        self._window = self._window or await self.find_window()
-        return self._window
+    async def facts(self) -> Facts:
+        """From the settings, then the server, then published data."""
+        if self._facts is None:
+            given = Facts(self.endpoint.context_window, vision=self.endpoint.described.vision)
+            facts = given.over(await self.find_facts())
+            self._facts = facts if facts.window else facts.over(published_facts(self.endpoint))
+        return self._facts
 
-    @abstractmethod
-    async def find_window(self) -> int:
-        """Called once, and only if the settings give none."""
+    async def find_facts(self) -> Facts:
+        return Facts()
+
+    async def listed(self) -> dict[str, Facts]:
+        """The models that the server offers now."""
+        return {}
 
     @abstractmethod
     async def request_body(self, prompt: Prompt) -> Json:
         """The prompt in the server's own format."""
 
     @abstractmethod
-    def stream(self, body: Json) -> AsyncGenerator[AIMessageChunk]:
-        """Send it once. Every failure is raised as a `ProviderError`.
-
-        A chunk carries reasoning in `additional_kwargs`, under one of `assembly.THOUGHT_FIELDS`,
-        and the last one a `finish_reason` in `response_metadata`.
-        """
+    def stream(self, body: Json, session: str) -> AsyncGenerator[Piece]:
+        """Send it once. A refusal or a broken connection is raised as a `ProviderError`."""
 
     @abstractmethod
     async def close(self) -> None: ...
 
 
 def connect(endpoint: Endpoint) -> Model:
-    module, _, name = endpoint.service.family.partition(":")
+    module, _, name = endpoint.family.partition(":")
     family = getattr(import_module(f".{module}", __package__), name)
     try:
         return family(endpoint)

@@ -14,12 +14,14 @@ from langchain_ollama import ChatOllama
 from ..core.errors import ProviderError
 from ..core.messages import Json, Prompt, Reply, Result, Said, Sendable
 from .endpoints import Endpoint
-from .failures import refused, unreachable
+from .facts import EFFORTS, Facts
+from .failures import MALFORMED, refused, unreachable
 from .model import Model
+from .pieces import CallPart, Piece, Tokens, finish_of
 from .plain_chat import plain_tools
 
 _DEFAULT_WINDOW = 32_768  # Ollama allocates the whole window, so a model's maximum may not fit
-_SHOW_SECONDS = 30
+_ASKING_SECONDS = 30
 
 
 class OllamaModel(Model):
@@ -34,41 +36,61 @@ class OllamaModel(Model):
             client_kwargs={"auth": self._authorise, "timeout": httpx.Timeout(None, connect=10)},
         )
 
-    async def find_window(self) -> int:
+    async def find_facts(self) -> Facts:
+        return await self._shown(self.endpoint.model)
+
+    async def listed(self) -> dict[str, Facts]:
         with self._explained():
-            shown = await self._chat.show()
-        if chosen := re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.MULTILINE):
-            return int(chosen[1])
-        facts = shown.get("model_info") or {}
-        longest = facts.get(f"{facts.get('general.architecture')}.context_length")
-        return min(longest or _DEFAULT_WINDOW, _DEFAULT_WINDOW)
+            names = [model["name"] for model in (await self._chat.ask("/api/tags"))["models"]]
+        return {name: await self._shown(name) for name in names}
 
     async def request_body(self, prompt: Prompt) -> Json:
-        return {
+        facts = await self.facts()
+        if prompt.tools and facts.tools is False:
+            advice = "`piton models` shows which can."
+            raise ProviderError("request", f"{self.endpoint.name} cannot call tools. {advice}")
+        body: Json = {
             "model": self.endpoint.model,
             "messages": [
                 {"role": "system", "content": prompt.system},
                 *map(_on_the_wire, prompt.messages),
             ],
             "tools": plain_tools(prompt.tools),
-            "options": {"num_ctx": await self.window(), "num_predict": prompt.max_tokens},
+            "options": {"num_ctx": facts.window, "num_predict": prompt.max_tokens},
             "truncate": False,  # or the server silently drops the oldest messages, the task first
             "stream": True,
         }
+        if prompt.effort:
+            has_levels = "gpt-oss" in self.endpoint.model
+            body["think"] = prompt.effort if has_levels else prompt.effort != "none"
+        return body
 
-    async def stream(self, body: Json) -> AsyncGenerator[AIMessageChunk]:
+    async def stream(self, body: Json, session: str) -> AsyncGenerator[Piece]:
         with self._explained():
-            async for chunk in self._chat.send(body):
-                yield chunk
+            async for piece in self._chat.send(body):
+                yield piece
 
     async def close(self) -> None:
         await self._chat.close()
+
+    async def _shown(self, name: str) -> Facts:
+        with self._explained():
+            shown = await self._chat.ask("/api/show", {"model": name})
+            chosen = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.MULTILINE)
+            about = shown.get("model_info") or {}
+            longest = about.get(f"{about.get('general.architecture')}.context_length")
+            window = int(chosen[1]) if chosen else min(longest or _DEFAULT_WINDOW, _DEFAULT_WINDOW)
+            if not (can := shown.get("capabilities")):
+                return Facts(window)
+        efforts = ("low", "medium", "high") if "gpt-oss" in name else EFFORTS
+        return Facts(window, None, "vision" in can, "tools" in can, efforts * ("thinking" in can))
 
     def _authorise(self, request: httpx.Request) -> httpx.Request:
         if self.endpoint.key:
             request.headers["authorization"] = f"Bearer {self.endpoint.key}"
         elif request.headers.get("authorization", "").startswith("Bearer"):
             del request.headers["authorization"]  # the client adds OLLAMA_API_KEY for any host
+        request.headers.update(self.endpoint.headers)
         return request
 
     @contextmanager
@@ -82,24 +104,31 @@ class OllamaModel(Model):
                 raise ProviderError("unknown_model", f"Ollama has no {model}. {advice}") from None
             status = error.status_code if error.status_code > 0 else None
             raise refused(self.endpoint, status, str(error.error)) from None
-        except (httpx.TransportError, ConnectionError, json.JSONDecodeError) as error:
-            raise unreachable(self.endpoint, "no connection" if not str(error) else error) from None
+        except (httpx.RequestError, ConnectionError, *MALFORMED) as error:
+            raise unreachable(self.endpoint, error) from None
 
 
 class _Chat(ChatOllama):
     """Sends a body as it is. The stock client strips schemas, tool names and `truncate`."""
 
-    async def show(self) -> Json:
+    async def ask(self, path: str, body: Json | None = None) -> Json:
         request: Any = self._async_client._request
-        return await request(
-            dict, "POST", "/api/show", json={"model": self.model}, timeout=_SHOW_SECONDS
-        )
+        method = "POST" if body else "GET"
+        return await request(dict, method, path, json=body, timeout=_ASKING_SECONDS)
 
-    async def send(self, body: Json) -> AsyncGenerator[AIMessageChunk]:
+    async def send(self, body: Json) -> AsyncGenerator[Piece]:
         async for generation in self._astream([], body=body):
-            finish_reason = (generation.generation_info or {}).get("done_reason")
-            generation.message.response_metadata = {"finish_reason": finish_reason}
-            yield cast(AIMessageChunk, generation.message)
+            chunk = cast(AIMessageChunk, generation.message)
+            usage = chunk.usage_metadata
+            yield Piece(
+                text=str(chunk.text),
+                thought=chunk.additional_kwargs.get("reasoning_content", ""),
+                calls=[
+                    CallPart(None, c["id"], c["name"], c["args"]) for c in chunk.tool_call_chunks
+                ],
+                tokens=Tokens(usage["input_tokens"], usage["output_tokens"]) if usage else None,
+                finish=finish_of((generation.generation_info or {}).get("done_reason")),
+            )
 
     async def close(self) -> None:
         self._client.close()
@@ -117,13 +146,14 @@ class _Chat(ChatOllama):
 
 
 def _on_the_wire(message: Sendable) -> Json:
+    wire: Json = {"content": message.text}
     match message:
         case Said():
-            return {"role": "user", "content": message.text}
+            wire["role"] = "user"
         case Result():
-            return {"role": "tool", "tool_name": message.tool, "content": message.text}
+            wire |= {"role": "tool", "tool_name": message.tool}
         case Reply():
-            wire: Json = {"role": "assistant", "content": message.text}
+            wire["role"] = "assistant"
             if message.calls:
                 wire["tool_calls"] = [
                     {"function": {"name": call.tool, "arguments": json.loads(call.arguments)}}
@@ -132,3 +162,4 @@ def _on_the_wire(message: Sendable) -> Json:
                 if message.thought:
                     wire["thinking"] = message.thought
             return wire
+    return wire | {"images": [image.data for image in message.images]} if message.images else wire

@@ -19,6 +19,7 @@ class Sent:
 
     text: str
     after: str | None  # the checkpoint that was newest then
+    attached: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

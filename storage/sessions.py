@@ -51,6 +51,7 @@ class SessionRecord:
     settings: Json = field(default_factory=dict)  # those that come back on resume
     pending: tuple[Question, ...] = ()
     usage: Usage = field(default_factory=Usage)
+    spent: float = 0  # dollars, on the calls whose price is known
     calls: int = 0
     jobs: dict[str, str] = field(default_factory=dict)  # each background job's id and command
     created: datetime = field(default_factory=_now)
@@ -59,6 +60,10 @@ class SessionRecord:
     def new_execution_id(self) -> str:
         self.calls += 1
         return f"{self.id}-{self.calls}"
+
+    def spend(self, usage: Usage) -> None:
+        self.usage += usage
+        self.spent += usage.cost or 0
 
     def rename(self, name: str) -> None:
         if not name.strip():

@@ -22,7 +22,7 @@ from .log import ROOT, Entry
 from .sessions import SessionIndex, SessionRecord, Site
 
 LARGEST_EXPORT = 1_000_000_000
-_HARMLESS_SETTINGS = ("model", "max_steps", "max_tokens", "context_window")
+_HARMLESS_SETTINGS = ("model", "max_steps", "max_tokens", "max_cost", "context_window", "effort")
 
 
 class _Checkpoint(TypedDict):
@@ -195,8 +195,8 @@ def _check_references(export: Export) -> None:
         raise ValueError("a result is missing")
     for checkpoint, _ in export.checkpoints:
         values = checkpoint["channel_values"]
-        calls = values.get("calls", [])
-        if not {values.get("head", ROOT), *(call["entry"] for call in calls)} <= known:
+        calls, attached = values.get("calls", []), values.get("attached", [])
+        if not {values.get("head", ROOT), *attached, *(call["entry"] for call in calls)} <= known:
             raise ValueError("a message is missing")
         if not all(_is_a_call(call, entries) for call in calls):
             raise ValueError("a call is missing")

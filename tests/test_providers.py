@@ -3,11 +3,11 @@ import socket
 
 import pytest
 
-from piton.core.messages import Usage
 from piton.core.settings import Settings
 from piton.graph import Text, Thought, UsageError
 from piton.providers.endpoints import find_endpoint
-from piton.providers.prices import priced
+from piton.providers.pieces import Tokens
+from piton.providers.prices import cost_of
 from support.script import ScriptedCall, Turn, call, fail, say, together
 
 both_families = pytest.mark.parametrize("family", ["openai", "ollama"])
@@ -257,4 +257,14 @@ async def test_a_model_that_cannot_be_used_is_refused_at_once(
 )
 def test_a_published_price_holds_only_at_the_services_own_address(name, variables, cost):
     endpoint = find_endpoint(Settings(model=name), {"OPENAI_API_KEY": "unused"} | variables)
-    assert priced(Usage(1000, 500, 10), endpoint).cost == cost
+    assert cost_of(Tokens(1000, 10, 500), endpoint) == cost
+
+
+async def test_a_file_that_is_no_model_is_named(start, repo):
+    (repo / "half.gguf").write_bytes(b"GGUF")
+    error = (await (await start(model="local:half.gguf")).run("Go.")).error
+    assert f"Cannot load {repo / 'half.gguf'}" in error.message
+    with pytest.raises(UsageError, match="neither a GGUF file here nor a hub id"):
+        await start(model="local:models/absent.gguf")
+    with pytest.raises(UsageError, match="piton setup --provider local --model some/model"):
+        await start(model="local:some/model")

@@ -9,6 +9,7 @@ from typing import TextIO
 from ..context.budget import size_of
 from ..core.errors import ToolError
 from ..core.messages import Result
+from ..workspace import images
 from ..workspace.change import LARGEST_FILE, bytes_at
 from ..workspace.textfile import TextFile
 from .effect import Effect
@@ -21,8 +22,10 @@ _SAMPLE_BYTES = 64_000
 
 @tool(effect=Effect.READ)
 def read(context: ToolContext, path: str, offset: int = 1, limit: int = 2000) -> Result:
-    """Show a text file's lines, each after its number and a tab. offset is the first line."""
+    """Show a file's lines, each after its number and a tab, or an image. offset is a line."""
     target = existing(context, path)
+    if target.suffix.lower() in images.SUFFIXES:
+        return _image(target, path)
     size = target.stat().st_size
     if target.is_file() and size > LARGEST_FILE:  # too large to change, so it need not be loaded
         with target.open("rb") as raw:
@@ -48,6 +51,13 @@ def existing(context: ToolContext, path: str) -> Path:
     shown = " or ".join(context.places.shown(missing.parent / name) for name in similar)
     advice = f"Did you mean {shown}?" if similar else "Look for it with find."
     raise ToolError(f"{path} does not exist. {advice}")
+
+
+def _image(target: Path, path: str) -> Result:
+    try:
+        return Result(f"{path} is attached.", images=(images.image_at(target, path),))
+    except ValueError as error:
+        raise ToolError(str(error)) from None
 
 
 def _text_of(data: bytes, path: str, size: int) -> TextFile:

@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 from ...core import VERSION
-from ...core.choices import Mode, OnAsk, Sandbox
+from ...core.choices import Effort, Mode, OnAsk, Sandbox
 from ...core.errors import UsageError
 from ..options import Options, is_plain_terminal, output_of
 from .common import STYLE, Cwd, KeepFiles, Model, TrustProject, command_help
@@ -70,6 +70,10 @@ def run(
     max_tokens: Annotated[
         int | None, Option(metavar="N", min=1, help="Output tokens in one reply.")
     ] = None,
+    max_cost: Annotated[
+        float | None, Option(metavar="USD", help="Stop once the session has cost this much.")
+    ] = None,
+    effort: Annotated[Effort | None, Option(help="How hard the model reasons.")] = None,
     context_window: Annotated[
         int | None, Option(metavar="N", help="The model's window, in tokens.")
     ] = None,
@@ -132,6 +136,8 @@ def run(
             "add_dirs": add_dir,
             "max_steps": max_steps,
             "max_tokens": max_tokens,
+            "max_cost": max_cost,
+            "effort": effort,
             "context_window": context_window,
             "debug_llm": True if debug_llm or debug_llm_file else None,
         },

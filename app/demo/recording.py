@@ -4,11 +4,11 @@ import json
 import sys
 from collections.abc import AsyncGenerator
 
-from langchain_core.messages import AIMessageChunk, ToolCallChunk
-
 from ...core.messages import Json, Prompt, Reply
-from ...providers.endpoints import SERVICES, Endpoint
+from ...core.settings import ProviderSettings
+from ...providers.endpoints import Endpoint
 from ...providers.model import Model
+from ...providers.pieces import CallPart, Piece
 
 PROJECT = {
     "shop.py": (
@@ -37,26 +37,16 @@ _REPLIES: list[tuple[str, tuple[str, Json] | None]] = [
 
 class RecordedModel(Model):
     def __init__(self) -> None:
-        super().__init__(
-            Endpoint("recorded:demo", "demo", SERVICES["ollama"], "recorded:", None, None, 32_000)
-        )
-
-    async def find_window(self) -> int:
-        return 32_000
+        provider = ProviderSettings(type="ollama")
+        super().__init__(Endpoint("recorded:demo", "demo", provider, "recorded:"))
 
     async def request_body(self, prompt: Prompt) -> Json:
         return {"replies": sum(isinstance(message, Reply) for message in prompt.messages)}
 
-    async def stream(self, body: Json) -> AsyncGenerator[AIMessageChunk]:
+    async def stream(self, body: Json, session: str) -> AsyncGenerator[Piece]:
         text, call = _REPLIES[min(body["replies"], len(_REPLIES) - 1)]
-        parts = (
-            [ToolCallChunk(name=call[0], args=json.dumps(call[1]), id=None, index=0)]
-            if call
-            else []
-        )
-        yield AIMessageChunk(
-            content=text, tool_call_chunks=parts, response_metadata={"finish_reason": "stop"}
-        )
+        parts = [CallPart(0, None, call[0], json.dumps(call[1]))] if call else []
+        yield Piece(text, calls=parts, finish="stop")
 
     async def close(self) -> None:
         pass

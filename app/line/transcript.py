@@ -1,5 +1,6 @@
 """Drawing events as they come. What is still changing stays in a live area under the rest."""
 
+import time
 from collections.abc import Sequence
 from typing import Self
 
@@ -15,6 +16,7 @@ from ...core.events import (
     NodeStarted,
     Notice,
     Question,
+    Retrying,
     Text,
     Thought,
     ToolEnded,
@@ -23,6 +25,7 @@ from ...core.events import (
 )
 from ...core.text import printable
 from .. import drawing
+from ..outcome import countdown
 from .markdown import MarkdownStream, Prose
 
 _DIFF_LINES_SHOWN = 80  # of a change that needed no approval
@@ -43,6 +46,7 @@ class Transcript:
         self._is_mid_line = False
         self._announced = ""  # the call whose name is on the screen, above its output
         self._previewed: set[str] = set()
+        self._retry: tuple[Retrying, float] | None = None  # and when it is due
 
     def __enter__(self) -> Self:
         self.resume()
@@ -58,6 +62,7 @@ class Transcript:
     def pause(self) -> None:
         """Settle everything, and leave the terminal to a prompt."""
         self._settle()
+        self._retry = None
         self._live.stop()
 
     def show(self, event: Event) -> None:
@@ -80,6 +85,10 @@ class Transcript:
                 self._output = (self._output + event.text)[-4000:]
             case ToolEnded():
                 self._end_call(event)
+            case Retrying() if self._plain:
+                self.say(countdown(event, event.seconds))
+            case Retrying():
+                self._retry = event, time.monotonic() + event.seconds
             case Notice():
                 self.say(event.text, "yellow")
             case _:
@@ -140,6 +149,8 @@ class Transcript:
                 -height:
             ]:
                 yield from (*line, Segment.line())
+        if (retry := self._retry) and (left := retry[1] - time.monotonic()) > 0:
+            yield drawing.plain(countdown(retry[0], left), "yellow")
         yield self._spinner
 
     def _think(self, text: str) -> None:

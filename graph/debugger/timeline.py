@@ -17,6 +17,7 @@ from ...core.errors import UsageError
 from ...core.messages import (
     FileChange,
     Json,
+    Message,
     Reply,
     Result,
     Said,
@@ -124,7 +125,7 @@ class Timeline:
             "summary": point.summary,
             "state": state,
             "changed": {key: value for key, value in state.items() if value != getattr(was, key)},
-            "added": [{"entry": entry.id, **asdict(entry.message)} for entry in added],
+            "added": [{"entry": entry.id, **_readable(entry.message)} for entry in added],
             "changed_files": sorted(
                 {c.path for c in changes_in(log.between(was.files, point.state.files))}
             ),
@@ -155,9 +156,8 @@ class Timeline:
         )
         if preamble is None:
             raise UsageError("No request has been planned yet. Run one node with `piton step`.")
-        model = state.prompt["model"] if state.prompt else ""
         return {
-            "messages": plain_messages(preamble.system, messages, model),
+            "messages": plain_messages(preamble.system, messages),
             "tools": plain_tools(preamble.tools),
         }
 
@@ -257,3 +257,8 @@ def _lineage(
         at, to = point.state.rewinds.get(of, (None, None))
         target = to if at == point.number else None
     return line[::-1]
+
+
+def _readable(message: Message) -> Json:
+    fields = asdict(message)
+    return fields | {"images": [image["name"] for image in fields.get("images", ())]}

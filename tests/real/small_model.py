@@ -57,6 +57,7 @@ def _add_tokenizer(writer, config, tokenizer):
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
+    writer.add_chat_template(Path(__file__).with_name("tools.jinja").read_text())  # with tools
 
 
 def _add_weights(writer, config, data):

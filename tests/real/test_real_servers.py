@@ -1,4 +1,4 @@
-"""A real model behind a real llama-server and a real Ollama."""
+"""A real model behind a real llama-server, a real Ollama and the embedded runtime."""
 
 import importlib.util
 import os
@@ -12,7 +12,8 @@ import httpx
 import pytest
 
 from piton.graph import Question, Text
-from support.machine import needs, unavailable, wait_until
+from piton.providers import weights as hub
+from support.machine import is_running, needs, unavailable, wait_until
 from support.script import call, say
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
@@ -45,10 +46,14 @@ def _serving(command, url, environment):
             server.terminate()
 
 
-@pytest.fixture(scope="module", params=["llama-server", "ollama"])
+@pytest.fixture(scope="module", params=["chat", "responses", "anthropic", "ollama", "local"])
 def real(request, weights):
-    """The options that point an agent at the server."""
-    program = needs(request.param)
+    """The options that point an agent at the server. llama-server speaks the first three."""
+    if request.param == "local":
+        cold = {"parameters": {"temperature": 0}}
+        yield {"model": f"local:{weights}", "providers": {"local": cold}}
+        return
+    program = needs("ollama" if request.param == "ollama" else "llama-server")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     url = f"http://127.0.0.1:{port}"
@@ -71,7 +76,7 @@ def real(request, weights):
                 "providers": {"real": {"type": "ollama", "base_url": url}},
             }
     else:
-        command = [program, "-m", weights, "--jinja", "--chat-template-file", _HERE / "tools.jinja"]
+        command = [program, "-m", weights, "--jinja"]
         command += [
             "--host",
             "127.0.0.1",
@@ -86,10 +91,10 @@ def real(request, weights):
             "--offline",
         ]
         with _serving(command, f"{url}/health", environment):
-            yield {
-                "model": "real:small",
-                "providers": {"real": {"type": "openai", "base_url": f"{url}/v1"}},
-            }
+            provider = {"type": "openai", "base_url": f"{url}/v1", "api": request.param}
+            if request.param == "anthropic":
+                provider = {"type": "anthropic", "base_url": url}
+            yield {"model": "real:small", "providers": {"real": provider}}
 
 
 async def test_an_answer_streams(start, real):
@@ -132,3 +137,19 @@ async def test_the_servers_overflow_is_understood(start, real):
     done = await session.run("one two three " * 4000)
     assert done.status == "limit", done
     assert "does not fit" in done.error.message
+
+
+async def test_the_embedded_server_wants_its_key_and_ends_with_the_session(start, weights):
+    session = await start(model=f"local:{weights}")
+    assert (await session.facts()).window == 8192  # the model's own maximum
+    model = session._services.model
+    server = model._server.pid
+    assert httpx.post(f"{model._address}/v1/chat/completions", json={}).status_code == 401
+    await session.close()
+    assert not is_running(server)
+
+
+def test_a_file_downloads_from_the_real_hub():
+    """No GGUF file need be in reach of a test machine, so it fetches the tokenizer."""
+    path = hub.download(hub.HubFile("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json", 0))
+    assert "<|im_start|>" in path.read_text()

@@ -1,0 +1,38 @@
+"""Noticing that the model makes the same calls again and again, and gets the same results."""
+
+from collections.abc import Iterator
+
+from ..core.messages import Reply, Result
+from ..storage.log import MessageLog
+
+NUDGE_AT = 3
+STOP_AT = 5
+_LONGEST_CYCLE = 3  # steps
+_POLLING = ("job_output",)
+
+
+def repetitions(log: MessageLog, head: int, since: int) -> int:
+    """How many times in a row the newest step, or the newest few, came out the same."""
+    newest_first = _steps(log, head, since)
+    steps = [step for _, step in zip(range(STOP_AT * _LONGEST_CYCLE), newest_first, strict=False)]
+    most = 0
+    for cycle in range(1, _LONGEST_CYCLE + 1):
+        same = next(
+            (n for n in range(cycle, len(steps)) if steps[n] != steps[n - cycle]), len(steps)
+        )
+        most = max(most, same // cycle)
+    return most
+
+
+def _steps(log: MessageLog, head: int, since: int) -> Iterator[list[object]]:
+    step: list[object] = []
+    while head > since:
+        message, head = log[head].message, log[head].parent
+        if isinstance(message, Result):
+            # A call that changes a file each time is getting somewhere.
+            step += [message.text, message.images, message.changes]
+        elif isinstance(message, Reply):
+            if not message.calls or all(call.tool in _POLLING for call in message.calls):
+                return
+            yield [*step, *((call.tool, call.arguments) for call in message.calls)]
+            step = []
