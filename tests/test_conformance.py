@@ -1,20 +1,21 @@
 """What every provider must do, each against a mock as strict as its service."""
 
-import base64
+import io
 import json
 import socket
-import struct
-import zlib
 from dataclasses import replace
 from itertools import permutations
 
 import pytest
+from PIL import Image
 
 from piton.core.catalog import SERVICES
 from piton.graph import NodeStarted, Notice, Text, Thought, UsageError
 from support.base_wire import CACHED_TOKENS, OUTPUT_TOKENS
 from support.model_server import WIRES
 from support.script import ScriptedCall, Turn, bash, call, refusal, refuse, say, together
+
+_SIZE, _COLOUR = (48, 32), (10, 20, 30)
 
 
 @pytest.fixture(params=WIRES)
@@ -24,15 +25,14 @@ def service(request):
 
 @pytest.fixture
 def picture(repo):
-    def chunk(content):
-        length, checksum = struct.pack(">I", len(content) - 4), zlib.crc32(content)
-        return length + content + struct.pack(">I", checksum)
+    Image.new("RGB", _SIZE, _COLOUR).save(repo / "dot.png")
+    return repo / "dot.png"
 
-    header = b"IHDR" + struct.pack(">IIBBBBB", 32, 32, 8, 0, 0, 0, 0)
-    pixels = b"IDAT" + zlib.compress(bytes(33 * 32))
-    path = repo / "dot.png"
-    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, [header, pixels, b"IEND"])))
-    return path
+
+def _is_the_picture(images):
+    """By its pixels, since it may be encoded anew."""
+    seen = [Image.open(io.BytesIO(data)) for data in images]
+    return [(each.size, each.getpixel((0, 0))) for each in seen] == [(_SIZE, _COLOUR)]
 
 
 def _thinking(thought, turn, text=""):
@@ -102,14 +102,14 @@ async def test_an_image_from_a_tool(start_with, model, picture, service):
     model.will(together(call("read", path="dot.png"), call("ls")), say("Black."), say("Yes."))
     session = await start_with(service)
     assert (await session.run("Look.")).response == "Black."
-    assert model.last.images == [picture.read_bytes()]
+    assert _is_the_picture(model.last.images)
     assert (await session.run("Sure?")).response == "Yes."
 
 
 async def test_an_image_from_the_user(start_with, model, picture, service):
     model.will(say("Black."))
     await (await start_with(service)).run("What is this?", images=[picture])
-    assert model.last.entries[-1].images == [picture.read_bytes()]
+    assert _is_the_picture(model.last.entries[-1].images)
     assert "What is this?" in model.last.entries[-1].text
 
 
@@ -126,7 +126,7 @@ async def test_a_model_without_vision_gets_no_image_and_the_user_is_told(
     events = [event async for event in session.stream("Look.")]
     assert "image" in _joined(events, Notice)
     assert "image" in model.last.results[0]
-    assert base64.b64encode(picture.read_bytes()).decode() not in model.last.text
+    assert not model.last.images
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ async def test_a_cut_off_call_never_runs(start_with, model, repo, service, argum
     model.will(cut, say("Sorry."))
     assert (await (await start_with(service)).run("Go.")).response == "Sorry."
     assert not (repo / "a").exists()
-    assert "cut off" in model.last.entries[-1].text
+    assert "output limit" in model.last.entries[-1].text
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,8 @@ async def test_each_error_is_named(start_with, model, name, error):
 
 @pytest.mark.parametrize(("name", "error"), _errors(lambda kind: kind == "overflow"))
 async def test_an_overflow_leads_to_compaction(start_with, model, name, error):
-    steps = [say("A long answer. " * 2000, piece=5000), refusal(*WIRES[name].error(*error))]
+    answer = " ".join(map(str, range(6000)))
+    steps = [say(answer, piece=5000), refusal(*WIRES[name].error(*error))]
     steps.append(say("Done."))
     model.respond = lambda request: steps.pop(0) if request.tools else say("NOTES")
     session = await start_with(name)
@@ -240,7 +241,7 @@ async def test_effort_arrives_in_the_services_form(start_with, model, service):
     value = model.last.body
     for key in path.split("."):
         value = value[key]
-    assert value == "high"
+    assert value == (True if service == "ollama" else "high")  # only gpt-oss has levels there
 
 
 @pytest.mark.parametrize("has_key", [True, False])
@@ -289,7 +290,8 @@ async def test_a_switch_in_mid_loop(start_with, model, repo, picture, first, sec
     assert done.response == "Done.", done
     assert [request.wire.name for request in model.requests] == [first, second, first, first]
     assert {"a", "b"} <= {path.name for path in repo.iterdir()}
-    assert model.requests[1].images == model.last.images == [picture.read_bytes()]
+    assert _is_the_picture(model.requests[1].images)
+    assert _is_the_picture(model.last.images)
     assert [tool for tool, _ in model.last.calls] == ["bash", "read", "bash", "ls"]
     assert model.last.texts("assistant") == ["From A.", "From B.", ""]
     assert model.last.thoughts[-1] == "A's next."

@@ -6,6 +6,7 @@ import time
 from dataclasses import replace
 
 import pytest
+from PIL import Image
 
 from piton.core.catalog import SERVICES
 from piton.core.settings import Settings
@@ -320,9 +321,14 @@ async def test_a_gemini_signature_may_come_after_its_call(start_with, model):
 async def test_ollama_is_asked_only_for_what_the_model_can_do(greet, start_with, model, repo):
     model.capabilities = ["completion", "tools"]
     assert not (await greet("ollama", effort="high")).body.get("think")
-    (repo / "a.gif").write_bytes(b"GIF89a\x01\0\x01\0\0\0\0;")
+    Image.new("RGB", (32, 32)).save(repo / "a.png")
     with pytest.raises(UsageError, match="image"):
-        await (await start_with("ollama")).run("Look.", images=[repo / "a.gif"])
+        await (await start_with("ollama")).run("Look.", images=[repo / "a.png"])
+
+
+async def test_gpt_oss_on_ollama_takes_a_level_of_effort(greet, model):
+    model.listing["id"] = "gpt-oss:20b"
+    assert (await greet("ollama:gpt-oss:20b", effort="high")).body["think"] == "high"
 
 
 async def test_an_ollama_model_without_tools_is_named_as_such(start_with, model):

@@ -116,15 +116,17 @@ class Anthropic(Wire):
 
     def is_authorised(self, headers):
         has_key = headers.get("x-api-key") or super().is_authorised(headers)  # as the SDK sends it
-        return has_key and headers.get("anthropic-version") == "2023-06-01"
+        return has_key and headers.get("anthropic-version") in ("2023-06-01", "2026-10-21")
 
     def error_body(self, status, message, code):
         return {"type": "error", "error": {"type": code, "message": message}}
 
-    def listing(self, path, server):
+    def listing(self, request, server):
         models = [_listed(self.model, is_recent=True), _listed(OLDER_MODEL, is_recent=False)]
         page = {"data": models, "has_more": False, "first_id": self.model, "last_id": OLDER_MODEL}
-        return ({"/v1/models": page} | {f"/v1/models/{m['id']}": m for m in models}).get(path)
+        return ({"/v1/models": page} | {f"/v1/models/{m['id']}": m for m in models}).get(
+            request.path
+        )
 
     def tools(self, body):
         return [(tool["name"], tool["input_schema"]) for tool in body.get("tools", [])]

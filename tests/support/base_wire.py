@@ -32,6 +32,7 @@ class Request:
     size: int
     wire: "Wire"
     path: str  # after the service's prefix
+    query: dict
 
     @cached_property
     def entries(self):

@@ -49,8 +49,8 @@ class Bedrock(Wire):
     def error(self, kind, status, message, code):
         return status, {"message": message}, {"x-amzn-errortype": code or _INVALID}
 
-    def listing(self, path, server):
-        if path == "/inference-profiles":
+    def listing(self, request, server):
+        if request.path == "/inference-profiles":
             profile = {"status": "ACTIVE", "type": "SYSTEM_DEFINED"}
             ids = (self.model, UNSTREAMED_MODEL)
             return {"inferenceProfileSummaries": [profile | {"inferenceProfileId": i} for i in ids]}
@@ -61,8 +61,9 @@ class Bedrock(Wire):
                 (ON_DEMAND_MODEL, "ON_DEMAND"),
                 (self.model.removeprefix("global."), "INFERENCE_PROFILE"),
             ]
+            if request.query.get("byInferenceType", way) == way
         ]
-        return {"modelSummaries": models} if path == "/foundation-models" else None
+        return {"modelSummaries": models} if request.path == "/foundation-models" else None
 
     def tools(self, body):
         tools = body.get("toolConfig", {}).get("tools", [])

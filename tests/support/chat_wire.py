@@ -49,7 +49,7 @@ class Compatible(Wire):
     def error_body(self, status, message, code):
         return {"error": {"message": message, "type": code, "code": code}}
 
-    def listing(self, path, server):
+    def listing(self, request, server):
         return {"object": "list", "data": [server.listing]}
 
     def tools(self, body):
@@ -170,8 +170,8 @@ class Gemini(Compatible):
             ]
         return [{"error": error}]
 
-    def listing(self, path, server):
-        if path == "/models":
+    def listing(self, request, server):
+        if request.path == "/models":
             return {"object": "list", "data": [{"id": f"models/{self.model}", "object": "model"}]}
         return None
 
@@ -253,7 +253,7 @@ class OpenRouter(Compatible):
         upstream = {"metadata": {"provider_name": "Upstream Inc", "raw": raw}} if code else {}
         return {"error": {"code": status, "message": message} | upstream}
 
-    def listing(self, path, server):
+    def listing(self, request, server):
         def listed(id, inputs, parameters):
             return {
                 "id": id,
@@ -265,7 +265,11 @@ class OpenRouter(Compatible):
             }
 
         able = listed(self.model, ["text", "image"], ["tools", "reasoning"])
-        return {"data": [able, listed("plain/text", ["text"], [])]} if path == "/models" else None
+        return (
+            {"data": [able, listed("plain/text", ["text"], [])]}
+            if request.path == "/models"
+            else None
+        )
 
     def _details(self, thought):
         token, form = seal(self.name, thought), {"format": "anthropic-claude-v1"}
@@ -330,8 +334,8 @@ class Cloudflare(Compatible):
         super().check(request)
         assert request.model.startswith(("@cf/", "@hf/")), "No such model"
 
-    def listing(self, path, server):
-        if not path.endswith("/ai/models/search"):
+    def listing(self, request, server):
+        if not request.path.endswith("/ai/models/search"):
             return None
         facts = {"context_window": str(LISTED_WINDOW), "function_calling": "true"}
         facts |= {"vision": "true", "reasoning": "true"}

@@ -8,7 +8,7 @@ import time
 import traceback
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from .anthropic_wire import Anthropic
 from .base_wire import Request
@@ -110,7 +110,7 @@ class _Handler(BaseHTTPRequestHandler):
         model.lookups.append(request)
         if not request.wire.is_authorised(request.headers):
             return self._send(*request.wire.refusal("auth"))
-        listing = request.wire.listing(request.path, model)
+        listing = request.wire.listing(request, model)
         return self._send(200, listing) if listing else self._not_found()
 
     def do_POST(self):
@@ -130,11 +130,13 @@ class _Handler(BaseHTTPRequestHandler):
         return self._stream(turn, wire.frames(request, turn), wire.content_type(request))
 
     def _request(self, raw):
-        path = unquote(urlsplit(self.path).path)
+        target = urlsplit(self.path)
+        path, query = unquote(target.path), dict(parse_qsl(target.query))
         first = path.split("/")[1]
         wire = WIRES.get(first) or WIRES["ollama" if first == "api" else "compatible"]
         headers = {name.lower(): value for name, value in self.headers.items()}
-        return Request(json.loads(raw), headers, len(raw), wire, path.removeprefix(wire.prefix))
+        path = path.removeprefix(wire.prefix)
+        return Request(json.loads(raw), headers, len(raw), wire, path, query)
 
     def _not_found(self):
         self._send(404, {"error": {"message": "no such path"}})

@@ -25,10 +25,10 @@ class Ollama(Wire):
     def error_body(self, status, message, code):
         return {"error": message}
 
-    def listing(self, path, server):
-        if path == "/api/tags":
+    def listing(self, request, server):
+        if request.path == "/api/tags":
             return {"models": [{"name": server.listing["id"], "model": server.listing["id"]}]}
-        return {"version": "0.30.0"} if path == "/api/version" else None
+        return {"version": "0.30.0"} if request.path == "/api/version" else None
 
     def show(self, name, server):
         if name != server.listing["id"] or not server.listed_by_ollama:

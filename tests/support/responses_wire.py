@@ -45,9 +45,9 @@ class OpenAI(Wire):
     def error_body(self, status, message, code):
         return {"error": {"message": message, "type": "error", "param": None, "code": code}}
 
-    def listing(self, path, server):
+    def listing(self, request, server):
         listed = {"id": self.model, "object": "model", "created": 1, "owned_by": self.name}
-        return {"object": "list", "data": [listed]} if path == "/models" else None
+        return {"object": "list", "data": [listed]} if request.path == "/models" else None
 
     def tools(self, body):
         return [(tool["name"], tool["parameters"]) for tool in body.get("tools", [])]
