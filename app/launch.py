@@ -4,9 +4,12 @@ import asyncio
 from contextlib import closing
 
 from ..core.events import Done
+from ..core.home import piton_home
+from ..core.layers import own_settings
 from .diagnostics import Diagnostics
 from .options import Options
 from .outcome import report, tell
+from .setup.starting import with_a_model
 from .startup import end_of_startup, importing_engine
 from .task import task_from
 
@@ -14,12 +17,17 @@ from .task import task_from
 def launch(options: Options) -> int:
     try:
         task = task_from(options)
+        own_settings(piton_home(), {})  # a mistake is told before any question is asked
         if not (options.headless or options.trust_project or options.resume):
             from .trust import offer_trust
 
             offer_trust(options.cwd)
-        with closing(Diagnostics(options)) as diagnostics:
-            return asyncio.run(_open_and_run(options, task, diagnostics))
+        if (ready := with_a_model(options)) is None:
+            from .demo.tour import run_tour
+
+            return run_tour()
+        with closing(Diagnostics(ready)) as diagnostics:
+            return asyncio.run(_open_and_run(ready, task, diagnostics))
     except KeyboardInterrupt:  # before a session had its own handler
         return report(Done(None, "cancelled"), as_json=options.output != "text")
 

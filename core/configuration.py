@@ -1,12 +1,22 @@
 """The settings of one session: where they come from, and how they change while it runs."""
 
-from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from .errors import UsageError
-from .layers import Layer, combine, environment_layers, file_layer, merged
+from .home import environment
+from .layers import (
+    ADDING_UP,
+    Layer,
+    combine,
+    environment_layers,
+    files_below,
+    leaves,
+    merged,
+    override_layer,
+)
 from .messages import Json
 from .project import Project
 from .rules import tidied
@@ -22,6 +32,8 @@ _KEPT_AS_THEY_STAND = {
     "sandbox",
     "max_steps",
     "max_tokens",
+    "max_cost",
+    "effort",
     "context_window",
     "disabled_tools",
     "breakpoints",
@@ -39,46 +51,49 @@ class Permission:
 
 class Configuration:
     def __init__(
-        self,
-        *,
-        home: Path,
-        environment: Mapping[str, str],
-        project: Project,
-        trust_project: bool,
-        kept: Json,
-        given: Json,
+        self, *, home: Path, root: Path, trust_project: bool, kept: Json, given: Json
     ) -> None:
         """`kept` is what the session stored last time, and `given` comes from flags."""
-        self.home, self.environment, self.project = home, environment, project
-        self._below = [
-            file_layer(home / "config.toml"),
-            project.layer(trusted_for_now=trust_project),
-            *environment_layers(environment),
-        ]
-        self.skipped = (
-            [] if trust_project or not project.awaits_consent else [*project.needing_consent]
-        )
+        self.home, self.project = home, Project(home, root)
+        self._trusted_for_now = self.project.needing_consent if trust_project else None
+        lasting = _KEPT_AS_THEY_STAND | _KEPT_IF_GIVEN
+        self._passing = Layer("option", {k: v for k, v in given.items() if k not in lasting})
+        self._read(self.project)
+        self._overruled = self._in_conflict(given)
         if given.get("model", kept.get("model")) != kept.get("model"):
             kept = {key: value for key, value in kept.items() if key != "context_window"}
-        self.kept = kept
-        settings = combine([*self._layers(kept), Layer("option", given)])
-        lasting = _KEPT_AS_THEY_STAND | _KEPT_IF_GIVEN
-        self._below.append(Layer("option", {k: v for k, v in given.items() if k not in lasting}))
+        # Without the override, whose values must not outlast it in what the session keeps.
+        settings = combine([*self.layers(kept)[:-1], Layer("option", given)])
         own = settings.model_validate({k: v for k, v in given.items() if k in _KEPT_IF_GIVEN})
         self.kept = merged(kept, own.model_dump(mode="json", exclude_unset=True))
-        self.change(**settings.model_dump(include=_KEPT_AS_THEY_STAND, exclude_none=True))
+        self._keep(settings.model_dump(include=_KEPT_AS_THEY_STAND, exclude_none=True))
+
+    def reload(self) -> None:
+        """Read the files and `.env` again. If one is broken, nothing changes."""
+        fresh = copy(self)
+        fresh._read(Project(self.home, self.project.root))
+        fresh.adopt(self.kept)
+        vars(self).update(vars(fresh))
 
     def change(self, **values: Any) -> None:
-        is_other_model = values.get("model", self.kept.get("model")) != self.kept.get("model")
-        kept = {
-            k: v for k, v in self.kept.items() if not (is_other_model and k == "context_window")
-        }
-        self.adopt(merged(kept, values))
+        if fixed := self._in_conflict(values):
+            raise UsageError(f"{fixed[0]} is fixed by {self.override.source}. Ask its owner.")
+        self._keep(values)
+
+    def notices(self) -> list[str]:
+        """What was set somewhere, and has no effect."""
+        notices = []
+        if skipped := ", ".join(self._skipped):
+            path = self.project.settings_path
+            notices.append(f"Skipped {skipped} in {path} until you run `piton trust`.")
+        if overruled := ", ".join(self._overruled):
+            notices.append(f"Ignored the given {overruled}: {self.override.source} wins.")
+        return notices
 
     def permissions(self) -> list[Permission]:
         return [
             Permission(verdict, tidied(rule), layer.source)
-            for layer in self._layers(self.kept)
+            for layer in self.layers(self.kept)
             for verdict in ("allow", "deny")
             for rule in layer.values.get("permissions", {}).get(verdict, [])
         ]
@@ -106,12 +121,42 @@ class Configuration:
             raise UsageError(f"{rule} is set in {min(files)}. Remove it there.")
 
     def adopt(self, kept: Json) -> None:
-        self.settings: Settings = combine(self._layers(kept))
+        self.settings: Settings = combine(self.layers(kept))
         self.kept = kept
 
-    def _layers(self, kept: Json) -> list[Layer]:
+    def layers(self, kept: Json) -> list[Layer]:
+        """Lowest first."""
         granted = {"permissions": {"allow": self.project.decisions().allow}}
-        return [*self._below, Layer("project", granted), Layer("session", kept)]
+        return [*self._below, Layer("project", granted), Layer("session", kept), self.override]
+
+    def _read(self, project: Project) -> None:
+        self.project, self.environment = project, environment(self.home)
+        # --trust-project covers the file as it was at the start, not what a run has made of it.
+        is_trusted = project.needing_consent == self._trusted_for_now
+        self._skipped = [] if is_trusted else project.held_back
+        self._below = [
+            *files_below(self.home),
+            project.layer(trusted_for_now=is_trusted),
+            *environment_layers(self.environment),
+            self._passing,
+        ]
+        self.override = override_layer()
+
+    def _keep(self, values: Json) -> None:
+        is_other_model = values.get("model", self.kept.get("model")) != self.kept.get("model")
+        kept = {
+            k: v for k, v in self.kept.items() if not (is_other_model and k == "context_window")
+        }
+        self.adopt(merged(kept, values))
+
+    def _in_conflict(self, values: Json) -> list[str]:
+        """Those of them that the system's override sets otherwise."""
+        fixed = leaves(self.override.values)
+        return [
+            ".".join(path)
+            for path, value in leaves(values).items()
+            if path[-1] not in ADDING_UP and fixed.get(path, value) != value
+        ]
 
 
 def _checked(rule: str) -> str:

@@ -11,11 +11,13 @@ from typing import Any, get_origin
 from pydantic import BaseModel, ValidationError
 
 from .errors import UsageError
-from .home import read_if_present
+from .home import environment, read_if_present
 from .messages import Json
 from .settings import Settings
 
-_ADDING_UP = ("allow", "deny", "add_dirs")
+SYSTEM_DEFAULTS = Path("/etc/piton/defaults.toml")
+SYSTEM_OVERRIDE = Path("/etc/piton/override.toml")
+ADDING_UP = ("allow", "deny", "add_dirs")
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,27 @@ def file_layer(path: Path) -> Layer:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
 
 
-def environment_layers(environment: Mapping[str, str]) -> list[Layer]:
+def files_below(home: Path) -> list[Layer]:
+    """Those under a project's."""
+    return [file_layer(SYSTEM_DEFAULTS), file_layer(home / "config.toml")]
+
+
+def override_layer() -> Layer:
+    return file_layer(SYSTEM_OVERRIDE)
+
+
+def own_settings(home: Path, given: Json) -> Settings:
+    """With no project and no session, for what is needed before either is known."""
+    variables = environment_layers(environment(home))
+    return combine([*files_below(home), *variables, Layer("option", given), override_layer()])
+
+
+def environment_layers(variables: Mapping[str, str]) -> list[Layer]:
     """One for each `PITON_` variable that names a setting. Lists and tables are given as JSON."""
     layers: list[Layer] = []
     for name, field in Settings.model_fields.items():
         variable = f"PITON_{name.upper()}"
-        if (text := environment.get(variable)) is not None:
+        if (text := variables.get(variable)) is not None:
             try:
                 value = json.loads(text) if _is_compound(field.annotation) else text
             except ValueError as error:
@@ -79,7 +96,7 @@ def merged(lower: Json, upper: Json) -> Json:
         below = result.get(key)
         if isinstance(below, dict) and isinstance(value, dict):
             value = merged(below, value)
-        elif key in _ADDING_UP and isinstance(below, list):
+        elif key in ADDING_UP and isinstance(below, list):
             # A value that is no list is kept, for validation to refuse.
             value = (
                 [*below, *(v for v in value if v not in below)]
@@ -90,6 +107,16 @@ def merged(lower: Json, upper: Json) -> Json:
     return result
 
 
+def leaves(values: Json, *above: str) -> dict[tuple[str, ...], Any]:
+    """Each value that is not a table, by the keys that lead to it."""
+    found: dict[tuple[str, ...], Any] = {}
+    for key, value in values.items():
+        found |= leaves(value, *above, key) if isinstance(value, dict) else {(*above, key): value}
+    return found
+
+
 def _keys() -> list[str]:
     schema = Settings.model_json_schema()
-    return [key for part in (schema, *schema["$defs"].values()) for key in part["properties"]]
+    return [
+        key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())
+    ]

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from .errors import StorageError, UsageError
 from .home import read_if_present
-from .layers import Layer, file_layer
+from .layers import Layer, file_layer, leaves, merged
 from .messages import Json
 
 # All else waits for consent, so a setting that is added later is safe until it is listed here.
@@ -24,11 +24,13 @@ _HARMLESS = {"max_steps", "max_tokens", "context_window", "stall_timeout"}
 
 class Decisions(BaseModel, defer_build=True):
     trusted: str | None = None  # the digest of the settings that were consented to
+    written: Json = {}  # those settings, if they came from `piton setup`: the file may hold more
     allow: list[str] = []
 
 
 class Project:
     def __init__(self, home: Path, root: Path) -> None:
+        self.root = root
         self.settings_path = root / ".piton" / "config.toml"
         self.folder = folder_of_project(home, root)
         self.decisions_path = self.folder / "decisions.json"
@@ -42,9 +44,35 @@ class Project:
             self.needing_consent
         )
 
+    @property
+    def consented(self) -> Json:
+        """All that needs consent, or the part that the user wrote, or nothing.
+
+        A part holds only while all of it stands: without its address, a key would go elsewhere.
+        """
+        if not self.awaits_consent:
+            return self.needing_consent
+        decisions = self.decisions()
+        stands = leaves(decisions.written).items() <= leaves(self.needing_consent).items()
+        return (
+            decisions.written if stands and decisions.trusted == _digest(decisions.written) else {}
+        )
+
+    @property
+    def held_back(self) -> list[str]:
+        consented = self.consented
+        return [key for key, value in self.needing_consent.items() if consented.get(key) != value]
+
     def layer(self, *, trusted_for_now: bool) -> Layer:
         is_held_back = self.awaits_consent and not trusted_for_now
-        return Layer(str(self.settings_path), self._harmless if is_held_back else self._values)
+        values = merged(self._harmless, self.consented) if is_held_back else self._values
+        return Layer(str(self.settings_path), values)
+
+    def trust_written(self, values: Json) -> None:
+        """Consent to what the user has added since this object read the file, and to no more."""
+        written = merged(self.consented, _split(values)[1])
+        with self.deciding() as decisions:
+            decisions.written, decisions.trusted = written, _digest(written)
 
     def trust(self) -> None:
         """Consent to the settings as this object read them, and to no later version."""

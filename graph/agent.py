@@ -10,9 +10,9 @@ from typing import Any, Self
 from ..core.configuration import Configuration
 from ..core.errors import UsageError
 from ..core.events import Notice, Question
-from ..core.home import environment, piton_home
+from ..core.home import piton_home
+from ..core.layers import own_settings
 from ..core.messages import Json
-from ..core.project import Project
 from ..core.rules import Rule
 from ..core.text import storable
 from ..nodes.services import Services
@@ -36,7 +36,7 @@ from .wiring import build_graph
 
 
 class Agent:
-    """Use it with `async with`. Any setting can be given by name, and then wins over all others."""
+    """Use it with `async with`. Any setting can be given by name, and then counts as a flag."""
 
     def __init__(
         self,
@@ -55,14 +55,14 @@ class Agent:
         if folders := self._given.get("add_dirs"):
             self._given["add_dirs"] = [str(existing_folder(f, "--add-dir")) for f in folders]
         self._home = piton_home()
-        self._environment = environment(self._home)
+        self._configurations: dict[str, Configuration] = {}
         self._closing = AsyncExitStack()
         self._index: SessionIndex | None = None
 
     async def __aenter__(self) -> Self:
-        self._index = await self._closing.enter_async_context(
-            open_index(self._given.get("database_url"))
-        )
+        given = {name: value for name, value in self._given.items() if name == "database_url"}
+        url = own_settings(self._home, given).database_url
+        self._index = await self._closing.enter_async_context(open_index(url))
         self._graph = build_graph(self._index.database.checkpointer)
         return self
 
@@ -76,6 +76,10 @@ class Agent:
         if self._index is None:
             raise UsageError("Use the agent inside `async with Agent() as agent`.")
         return self._index
+
+    def configuration_of(self, session: Session) -> Configuration:
+        """Where the settings of a session that this agent opened come from."""
+        return self._configurations[session.id]
 
     async def sessions(self, *, everywhere: bool = False) -> list[SessionRecord]:
         """Newest first."""
@@ -161,10 +165,9 @@ class Agent:
         record, root = journal.record, Path(journal.record.workspace)
         journal.folder.create(record.workspace)
         held.callback(lambda: journal.has_begun or journal.folder.remove())
-        configuration = Configuration(
+        configuration = self._configurations[record.id] = Configuration(
             home=self._home,
-            environment=self._environment,
-            project=Project(self._home, root),
+            root=root,
             trust_project=self._trust_project,
             kept=record.settings,
             given=self._given,
@@ -199,10 +202,7 @@ class Agent:
         for rule in map(Rule.parse, [*permissions.allow, *permissions.deny]):
             if not fnmatch.filter(map(str.lower, known), rule.tool):
                 notices.append(f"The rule {rule} has no effect: there is no such tool.")
-        if skipped := ", ".join(configuration.skipped):
-            path = configuration.project.settings_path
-            notices.append(f"Skipped {skipped} in {path} until you run `piton trust`.")
-        return notices
+        return notices + configuration.notices()
 
 
 def session_of(question_id: str) -> str:

@@ -17,6 +17,8 @@ from ..diagnostics import Diagnostics
 from ..drawing import MUTED
 from ..options import Options
 from ..request import Printed
+from ..setup.dialogue import Dialogue
+from ..setup.terminal import TerminalDialogue
 from ..signals import ENDING, on_signals
 from ..slash import is_command, run_command
 from .approval import Approval
@@ -31,6 +33,7 @@ class LineChat:
         self, agent: Agent, session: Session, options: Options, diagnostics: Diagnostics
     ) -> None:
         self.agent, self.session = agent, session
+        self.dialogue: Dialogue = TerminalDialogue(plain=options.plain)
         self._diagnostics = diagnostics
         self._transcript = Transcript(plain=options.plain or not sys.stdout.isatty())
         self._prompts = Prompts(plain=options.plain, label=self.label)

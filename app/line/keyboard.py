@@ -4,4 +4,5 @@ import termios
 
 def discard_typed_keys() -> None:
     """Keys pressed before a question was on the screen were meant for something else."""
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    if sys.stdin.isatty():
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)

@@ -1,6 +1,6 @@
 """Slash commands. Importing a module of them declares them, for every interactive front end."""
 
-from . import access, basic, debugging, jobs, sessions, tools
+from . import access, basic, debugging, jobs, models, sessions, setup, tools
 from .registry import COMMANDS, Chat, is_command, run_command
 
 __all__ = [
@@ -11,7 +11,9 @@ __all__ = [
     "debugging",
     "is_command",
     "jobs",
+    "models",
     "run_command",
     "sessions",
+    "setup",
     "tools",
 ]

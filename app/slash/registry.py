@@ -11,6 +11,7 @@ from ...core.errors import UsageError
 from ...graph import Agent, Session
 from ...nodes.pausing import Stride
 from ..request import Printed
+from ..setup.dialogue import Dialogue
 
 
 class Chat(Protocol):
@@ -18,6 +19,7 @@ class Chat(Protocol):
 
     agent: Agent
     session: Session
+    dialogue: Dialogue
 
     def say(self, text: str) -> None: ...
     def table(self, rows: Sequence[Sequence[str]]) -> None: ...

@@ -1,0 +1,1 @@
+"""From a new install to a working model, and the commands that show how things are set."""

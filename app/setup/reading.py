@@ -1,0 +1,18 @@
+"""The settings that apply in a folder, before any session is open."""
+
+from pathlib import Path
+
+from ...core.configuration import Configuration
+from ...core.home import piton_home
+from ...core.messages import Json
+from ...workspace.places import existing_folder, workspace_root
+
+
+def configuration_at(
+    cwd: Path | None, *, trust_project: bool = False, given: Json | None = None
+) -> Configuration:
+    """As a new session there would have it."""
+    root = workspace_root(existing_folder(cwd))
+    return Configuration(
+        home=piton_home(), root=root, trust_project=trust_project, kept={}, given=given or {}
+    )
