@@ -11,7 +11,6 @@ from ..core.configuration import Configuration
 from ..core.errors import UsageError
 from ..core.events import Notice, Question
 from ..core.home import piton_home
-from ..core.layers import own_settings
 from ..core.messages import Json
 from ..core.rules import Rule
 from ..core.text import storable
@@ -60,8 +59,7 @@ class Agent:
         self._index: SessionIndex | None = None
 
     async def __aenter__(self) -> Self:
-        given = {name: value for name, value in self._given.items() if name == "database_url"}
-        url = own_settings(self._home, given).database_url
+        url = self._given.get("database_url")
         self._index = await self._closing.enter_async_context(open_index(url))
         self._graph = build_graph(self._index.database.checkpointer)
         return self

@@ -123,7 +123,9 @@ class Thread:
         if journal.has_begun:
             newer = await asyncio.to_thread(catch_up, record, await journal.carried.all())
             await journal.carried.put_many({file.key: file for file in newer})
-        record.status, record.pending = "running", ()
+        # Open questions stay, since another process may be answering one at this moment.
+        is_asking = not text and await journal.answers.unanswered(record.pending)
+        record.status, record.pending = "running", record.pending if is_asking else ()
         if not record.name:
             record.rename(text.strip().partition("\n")[0])
         if text:

@@ -24,7 +24,7 @@ _BY_WORDING: dict[ProviderFailure, str] = {
     "auth": r"API key not valid|valid API key|API_KEY_INVALID|incorrect API key"
     r"|authentication_error",
     "unknown_model": r"model_not_found|not a valid model|model identifier is invalid"
-    r'|model not found|on-demand throughput|"code": ?5007',
+    r'|model not (found|exist)|on-demand throughput|"code": ?5007',
     "overload": r'overloaded_error|"code": ?3040',
     "rate_limit": r"rate_limit_(exceeded|error)|throttlingException",
 }

@@ -3,8 +3,8 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from ..core.home import environment, piton_home
-from ..core.layers import combine, environment_layers, file_layer
+from ..core.home import piton_home
+from ..core.layers import own_settings
 from .database import database_at
 from .sessions import SessionIndex
 
@@ -13,8 +13,8 @@ from .sessions import SessionIndex
 async def open_index(database_url: str | None = None) -> AsyncIterator[SessionIndex]:
     """A project has no say in it: a session is looked up before its project is known."""
     home = piton_home()
-    settings = combine([file_layer(home / "config.toml"), *environment_layers(environment(home))])
-    database = database_at(home, database_url or settings.database_url)
+    given = {"database_url": database_url} if database_url else {}
+    database = database_at(home, own_settings(home, given).database_url)
     await database.open()
     try:
         yield SessionIndex(database, home)

@@ -74,7 +74,7 @@ async def test_each_request_extends_the_last(start, model):
 
 async def test_checkpoints_do_not_grow_with_the_history(start, model, repo, home):
     write_files(repo, {"a.txt": "some words here\n" * 200})
-    model.will(*[call("read", path="a.txt")] * 30, say("Done."))
+    model.will(*(call("read", path="a.txt", offset=n) for n in range(30)), say("Done."))
     await (await start()).run("Read it often.")
     with closing(sqlite3.connect(home / "piton.db")) as database:
         sizes = [size for (size,) in database.execute("SELECT length(checkpoint) FROM checkpoints")]
