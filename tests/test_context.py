@@ -17,7 +17,7 @@ async def test_the_first_request_is_small(start, model):
     model.will(say("Hi."))
     await (await start()).run("Hello.")
     assert model.last.size <= 7500
-    assert " ".join(model.last.tools) == "read write edit delete bash grep find ls todo"
+    assert " ".join(model.last.tools) == "read write edit delete bash grep find ls todo repo_map"
 
 
 async def test_instructions_load_from_the_user_inward(start, model, repo, home):

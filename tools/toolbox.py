@@ -15,11 +15,12 @@ from .jobs import job_output, job_stop
 from .ls import ls
 from .propose_plan import propose_plan
 from .read import read
+from .repo_map import repo_map
 from .todo import todo
 from .tool import Tool
 from .write import write
 
-_ALWAYS = (read, write, edit, delete, bash, grep, find, ls, todo)
+_ALWAYS = (read, write, edit, delete, bash, grep, find, ls, todo, repo_map)
 _FOR_JOBS = (job_output, job_stop)
 
 

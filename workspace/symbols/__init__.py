@@ -1,0 +1,1 @@
+"""What the source files define and use, and which of those definitions matter most."""
