@@ -1,12 +1,22 @@
-"""What `--show-status`, `--show-reasoning-summary` and `--debug-llm` print."""
+"""What the `--show-` flags and `--debug-llm` print."""
 
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..core.errors import UsageError
-from ..core.events import Done, Event, ModelEnded, NodeStarted, Text, Thought, ToolEnded, Traffic
-from ..core.text import one_line
+from ..core.events import (
+    Done,
+    Event,
+    ModelEnded,
+    NodeStarted,
+    Planned,
+    Text,
+    Thought,
+    ToolEnded,
+    Traffic,
+)
+from ..core.text import counted, one_line
 from ..storage.folder import open_private
 from .options import Options
 
@@ -38,6 +48,12 @@ class Diagnostics:
             self._log_traffic(event, say)
         if self._options.show_status and (status := _status(event)):
             say(f"[status] {status}")
+        if self._options.show_context_stats and isinstance(event, Planned):
+            share = f"{event.tokens / event.window:.0%}; compacts at {event.room:,}"
+            say(f"[context] {event.tokens:,} of {event.window:,} tokens ({share})")
+        if self._options.show_prompt_plan and isinstance(event, Planned):
+            folded = "; older ones are folded into a summary" * event.has_summary
+            say(f"[plan] {counted(event.whole, 'message')} whole, {event.stubs:,} masked{folded}")
         if self._options.show_reasoning_summary:
             self._follow_reasoning(event, say)
 

@@ -9,7 +9,7 @@ from ..core.text import counted, one_line, printable
 MUTED = "bright_black"
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _TODO_MARKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
-_LISTING_TOOLS = ("read", "grep", "find", "ls")
+_LISTING_TOOLS = ("read", "grep", "find", "ls", "repo_map", "recall")
 _OUTPUT_LINES_SHOWN = 6
 
 

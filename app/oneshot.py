@@ -30,6 +30,7 @@ async def run_once(
         tell(f"piton: session {session.id}; {session.access.where_commands_run}")
     is_watched = options.output == "text" and sys.stdout.isatty() and sys.stderr.isatty()
     done = None
+    session.listen(_tell_notices)
     with (
         on_signals(session.cancel, signal.SIGINT, *ENDING),
         on_signals(session.pause, signal.SIGQUIT),

@@ -38,6 +38,8 @@ class Options:
     plain: bool = field(default_factory=lambda: is_plain_terminal())
     show_status: bool = False
     show_reasoning_summary: bool = False
+    show_context_stats: bool = False
+    show_prompt_plan: bool = False
     debug_llm_file: Path | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # None where a flag was not given
 

@@ -6,8 +6,9 @@ from typing import Self
 from ..core.messages import Message, Reply, Result, Said
 
 BYTES_PER_TOKEN = 3.5  # of code; prose takes fewer tokens
-_TOKENS_AROUND_A_MESSAGE = 8
+_TOKENS_AROUND_A_MESSAGE = 12
 _TOKENS_OF_AN_IMAGE = 1600
+_TOKENS_AROUND_A_CALL = 24
 _USUAL_REPLY = 16_384
 _USUAL_OUTPUT_BYTES = 16_000
 
@@ -49,7 +50,7 @@ def tokens_of(message: Message) -> int:
     tokens = _TOKENS_AROUND_A_MESSAGE + tokens_in(message.text)
     if isinstance(message, Reply) and message.calls:
         tokens += tokens_in(message.thought)
-        tokens += sum(_TOKENS_AROUND_A_MESSAGE + tokens_in(c.arguments) for c in message.calls)
+        tokens += sum(_TOKENS_AROUND_A_CALL + tokens_in(c.arguments) for c in message.calls)
     if isinstance(message, Said | Result):
         tokens += _TOKENS_OF_AN_IMAGE * len(message.images)
     return tokens

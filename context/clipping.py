@@ -1,6 +1,37 @@
 """Shortening a text that is too long to send whole."""
 
+from pathlib import Path
+
+from ..core.text import without_terminal_codes
 from .budget import size_of
+from .digest import Read, digest
+
+_LONGEST_USUAL_LINE = 1000
+
+
+def shortened(read: Read, size: int, room: int, whole: Path, *, is_wanted: bool | None) -> str:
+    """A tool's output, which is all in the file `whole`. What the model asked to see is paged;
+    with None, that goes for a diff."""
+
+    def part(start: int, length: int) -> str:
+        return without_terminal_codes(read(start, length).decode(errors="replace"))
+
+    if size <= room:
+        return part(0, size).rstrip()
+    start = part(0, room)
+    if (lines := start.count("\n")) <= room // _LONGEST_USUAL_LINE // 2:
+        first, last = room // 4, room // 4
+        rest = f"To see them, grep or read {whole}"
+        return with_gap(part(0, first), size - first - last, part(size - last, last).rstrip(), rest)
+    if is_wanted or (is_wanted is None and start.startswith(("diff ", "--- a/"))):
+        page = start.rpartition("\n")[0]
+        return f"{page}\n[{size:,} bytes in all; read {whole} with offset={lines + 1} continues]"
+    return f"{digest(read, size, room // 2)}\n[A digest. For all of it, grep or read {whole}]"
+
+
+def shortened_text(text: str, room: int, whole: Path) -> str:
+    data = text.encode()
+    return shortened(lambda at, size: data[at : at + size], len(data), room, whole, is_wanted=None)
 
 
 def clipped(text: str, limit: int, rest: str = "") -> str:

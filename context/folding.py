@@ -1,6 +1,7 @@
 """The texts of a compaction: what is folded, how the model is asked, and what takes its place."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..core.messages import Message, Prompt, Reply, Result, Said, Todo
 from ..core.text import one_line
@@ -11,24 +12,44 @@ from .clipping import clipped
 _SUMMARISER = """\
 You keep the notes of a coding agent whose older steps are about to leave its context. Merge the \
 earlier notes and the new steps into one set of notes, under: Goals, Constraints, Decisions, Facts \
-(paths, names, commands, errors, all exact), Done, Left to do. Be brief. Write only the notes."""
+(exact paths, names, commands, URLs, errors), Done, Left to do. Be brief. Write only the notes."""
 _NOTES_HEADING = "## Notes on the work so far\n"
 _LONGEST_STEP_PART = 3000
+_LONGEST_MASKED_PART = 300
 
 
-def fold_point(entries: Sequence[Entry], room: int) -> int:
-    """How many of the oldest entries to fold. A call is never parted from its results."""
-    point, tokens = len(entries), 0
+def fold_point(entries: Sequence[Entry], room: int, keep: int) -> int:
+    """How many of the oldest entries to fold, to leave about `keep` tokens. A call is never parted
+    from its results, and the newest step may take more, since the model has not seen them."""
+    point, tokens, unseen = len(entries), 0, start_of_unseen(entries)
+    asked = (n for n in range(unseen, len(entries)) if _is_users(entries[n].message))
+    must_stay = max(asked, default=len(entries))
     for index in reversed(range(len(entries))):
         message = entries[index].message
         tokens += tokens_of(message)
-        is_newest = point == len(entries)  # it may take more, since the model has not seen it
-        is_users = is_newest and isinstance(message, Said) and message.by == "user"
-        if tokens > (room * 2 // 3 if is_newest else room // 4) and not is_users:
+        is_newest = index >= unseen - 1
+        if tokens > (room * 2 // 3 if is_newest else keep) and index < must_stay:
             break
         if not isinstance(message, Result):
             point = index
     return point
+
+
+def start_of_unseen(entries: Sequence[Entry]) -> int:
+    """The index of what follows the model's last reply."""
+    indexes = reversed(range(len(entries)))
+    return next((index + 1 for index in indexes if isinstance(entries[index].message, Reply)), 0)
+
+
+def for_the_summariser(entries: Sequence[Entry], masked: int) -> list[Message]:
+    """What the model had stopped seeing is not paid for again in full."""
+    return [
+        replace(message, text=clipped(message.text, _LONGEST_MASKED_PART))
+        if entry.id <= masked and isinstance(message, Result)
+        else message
+        for entry in entries
+        if not (isinstance(message := entry.message, Said) and message.about)
+    ]
 
 
 def pieces(messages: Sequence[Message], limit: int) -> Iterator[Sequence[Message]]:
@@ -43,10 +64,13 @@ def pieces(messages: Sequence[Message], limit: int) -> Iterator[Sequence[Message
     yield messages[start:]
 
 
-def request_for_notes(notes: str, piece: Sequence[Message], limit: int, max_tokens: int) -> Prompt:
+def request_for_notes(
+    notes: str, piece: Sequence[Message], limit: int, max_tokens: int, focus: str
+) -> Prompt:
     steps = "\n".join(_transcribed(message, limit) for message in piece)
     text = f"<earlier_notes>\n{notes}\n</earlier_notes>\n<new_steps>\n{steps}\n</new_steps>"
-    return Prompt(_SUMMARISER, [Said(f"{text}\nWrite the merged notes.")], [], max_tokens)
+    order = "Write the merged notes." + (focus and f" Keep most of all: {one_line(focus, 500)}")
+    return Prompt(_SUMMARISER, [Said(f"{text}\n{order}")], [], max_tokens)
 
 
 def notes_without_a_model(notes: str, piece: Sequence[Message]) -> str:
@@ -57,7 +81,7 @@ def notes_without_a_model(notes: str, piece: Sequence[Message]) -> str:
 def summary_text(folded: Sequence[Message], todos: Sequence[Todo], notes: str, limit: int) -> str:
     """The user's words and the todos are copied, so that no summariser can lose them."""
     parts = ["[Older steps were folded to save room. Carry on from here; do not start again.]"]
-    if said := [m.text for m in folded if isinstance(m, Said) and m.by == "user"]:
+    if said := list(filter(None, map(_users_words, folded))):
         parts.append("## What the user said, oldest first\n" + _within(said, limit))
     if todos:
         parts.append("## Todos\n" + "\n".join(f"- [{t['status']}] {t['text']}" for t in todos))
@@ -66,6 +90,16 @@ def summary_text(folded: Sequence[Message], todos: Sequence[Todo], notes: str, l
 
 def notes_in(summary: str) -> str:
     return summary.rpartition(_NOTES_HEADING)[2]
+
+
+def _users_words(message: Message) -> str:
+    if isinstance(message, Result) and message.failure == "denied" and message.is_lasting:
+        return f"(Denying a call to {message.tool}) " + message.text.partition("\n")[2]
+    return message.text if _is_users(message) else ""
+
+
+def _is_users(message: Message) -> bool:
+    return isinstance(message, Said) and message.by == "user"
 
 
 def _within(texts: Sequence[str], limit: int) -> str:

@@ -1,5 +1,6 @@
 """Noticing that the model makes the same calls again and again, and gets the same results."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from ..core.messages import Reply, Result
@@ -8,6 +9,7 @@ from ..storage.log import MessageLog
 NUDGE_AT = 3
 STOP_AT = 5
 _LONGEST_CYCLE = 3  # steps
+_LONG_RESULT = 500
 _POLLING = ("job_output",)
 
 
@@ -22,6 +24,17 @@ def repetitions(log: MessageLog, head: int, since: int) -> int:
         )
         most = max(most, same // cycle)
     return most
+
+
+def is_rereading(log: MessageLog, head: int, since: int) -> bool:
+    """Whether one long result has come again and again, with no file changed meanwhile."""
+    texts: Counter[str] = Counter()
+    for message in (entry.message for entry in reversed(log.path(head, after=since))):
+        if isinstance(message, Result):
+            if message.changes:
+                break
+            texts[message.text] += len(message.text) > _LONG_RESULT
+    return max(texts.values(), default=0) > NUDGE_AT
 
 
 def _steps(log: MessageLog, head: int, since: int) -> Iterator[list[object]]:

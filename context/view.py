@@ -1,12 +1,14 @@
 """From the log, which is never edited, to the messages that the model is sent."""
 
 from collections.abc import Iterable
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from ..core.messages import Message, Reply, Result, Said, SeenFiles, Sendable
+from ..core.messages import Message, Reply, Result, Said, Seen, SeenFiles, Sendable
 from ..storage.log import ROOT, Entry, MessageLog
 from .budget import tokens_of
+from .masking import reasons_to_mask, stub_of
 
 _NO_RESULT = "This call has no result: it was interrupted, and may or may not have run."
 
@@ -17,6 +19,11 @@ class Cut(TypedDict):
     cleared: int  # the user wants nothing up to here remembered
     folded: int  # nothing up to here is sent
     summary: int  # stands in for what lies between the two
+    masked: NotRequired[int]  # up to here, old output is sent as stubs
+    pressed: NotRequired[int]  # up to here, the newest read of a file is too
+    size: NotRequired[
+        list[int]
+    ]  # an entry, and the tokens up to it, as of the last change to these
 
 
 def cut_at(entry_id: int = ROOT) -> Cut:
@@ -30,7 +37,7 @@ def entries_in_view(log: MessageLog, head: int, cut: Cut) -> list[Entry]:
 def messages_in_view(
     log: MessageLog, head: int, cut: Cut, more: Iterable[Message] = ()
 ) -> list[Sendable]:
-    return repaired([*(entry.message for entry in entries_in_view(log, head, cut)), *more])
+    return repaired([*_as_sent(log, head, cut), *more])
 
 
 def files_seen(log: MessageLog, head: int, cut: Cut) -> SeenFiles:
@@ -39,6 +46,9 @@ def files_seen(log: MessageLog, head: int, cut: Cut) -> SeenFiles:
     for entry in log.path(head, after=cut["folded"]):
         if isinstance(entry.message, Result):
             seen |= entry.message.seen
+            for path, was in entry.message.seen.items():
+                if was and entry.id <= cut.get("pressed", 0):  # its lines are out of view
+                    seen[path] = Seen(digest=was["digest"], unread=1)
     return seen
 
 
@@ -47,19 +57,33 @@ def tokens_in_view(log: MessageLog, head: int, cut: Cut, model: str, fixed: int)
 
     `fixed` is the estimate for the system prompt and the tools.
     """
-    tokens = 0
-    for entry in reversed(entries_in_view(log, head, cut)):
-        message = entry.message
+    tokens, (changed_at, size_then) = 0, cut.get("size", (ROOT, 0))
+    while head > cut["folded"] or (head and head == changed_at):
+        if head == changed_at:  # an earlier count includes what has been masked or folded
+            return tokens + size_then
+        if head < changed_at:
+            break
+        message, head = log[head].message, log[head].parent
         tokens += tokens_of(message)
-        is_current = entry.id > cut["summary"]  # an earlier count includes what has been folded
-        if (
-            isinstance(message, Reply)
-            and is_current
-            and message.model == model
-            and message.usage.input_tokens
-        ):
+        if isinstance(message, Reply) and message.model == model and message.usage.input_tokens:
             return tokens + message.usage.input_tokens
-    return tokens + fixed
+    return tokens + _estimate(log, head, cut, fixed)
+
+
+def recut(log: MessageLog, head: int, old: Cut, new: Cut, model: str, fixed: int) -> Cut:
+    """The new cut with its size, in the provider's tokens as far as the old one showed them."""
+    scale = tokens_in_view(log, head, old, model, fixed) / _estimate(log, head, old, fixed)
+    return {**new, "size": [head, int(_estimate(log, head, new, fixed) * max(scale, 1))]}
+
+
+def _estimate(log: MessageLog, head: int, cut: Cut, fixed: int) -> int:
+    return fixed + sum(map(tokens_of, _as_sent(log, head, cut)))
+
+
+def _as_sent(log: MessageLog, head: int, cut: Cut) -> list[Message]:
+    entries = entries_in_view(log, head, cut)
+    masked = reasons_to_mask(entries, cut.get("masked", 0), cut.get("pressed", 0))
+    return [stub_of(entry) if entry.id in masked else entry.message for entry in entries]
 
 
 def repaired(history: Iterable[Message]) -> list[Sendable]:

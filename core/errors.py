@@ -54,6 +54,8 @@ class StorageError(PitonError):
 
 
 class ProviderError(PitonError):
+    window: int | None = None  # as an overflow error gave it
+
     def __init__(
         self,
         kind: ProviderFailure,

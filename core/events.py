@@ -7,12 +7,26 @@ from typing import ClassVar, Literal
 from .messages import Json, Todo, Usage
 
 Status = Literal["done", "error", "needs_approval", "paused", "limit", "cancelled"]
+Purpose = Literal["step", "summary", "memory"]
 
 
 @dataclass(frozen=True)
 class NodeStarted:
     type: ClassVar = "node_started"
     node: str
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The next request. If it has more tokens than `room`, it is compacted first."""
+
+    type: ClassVar = "planned"
+    tokens: int
+    room: int
+    window: int
+    whole: int  # messages
+    stubs: int
+    has_summary: bool
 
 
 @dataclass(frozen=True)
@@ -37,7 +51,7 @@ class ModelEnded:
 
     type: ClassVar = "model_ended"
     model: str
-    purpose: Literal["step", "summary"]
+    purpose: Purpose
     seconds: float
     usage: Usage = field(default_factory=Usage)
     failure: str | None = None
@@ -142,6 +156,7 @@ class Done:
 
 Event = (
     NodeStarted
+    | Planned
     | Text
     | Thought
     | ModelEnded

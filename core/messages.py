@@ -71,6 +71,16 @@ class Image:
         return f"data:{self.media_type};base64,{self.data}"
 
 
+PinKind = Literal["fact", "constraint", "decision"]
+
+
+@dataclass(frozen=True)
+class Pin:
+    text: str
+    kind: PinKind = "fact"
+    by: Literal["user", "model"] = "user"
+
+
 @dataclass(frozen=True)
 class Reasoning:
     """A signed or encrypted item that its provider wants back unchanged, and in its place."""
@@ -87,6 +97,7 @@ class Said:
     text: str
     by: Literal["user", "piton"] = "user"
     images: tuple[Image, ...] = ()
+    about: str = ""  # names a note that must always be in view
     kind: Literal["said"] = "said"
 
 
@@ -118,6 +129,8 @@ class Result:
     step: int = 0
     seen: SeenFiles = field(default_factory=dict)
     todos: list[Todo] | None = None
+    pin: Pin | None = None
+    is_lasting: bool = False  # it has the user's words or the like, and is never masked
     directory: str | None = None  # where the next command starts
     job: str | None = None  # the command, if it is still running
     call_id: str = ""

@@ -1,5 +1,6 @@
 """Every setting, with its default."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -51,10 +52,16 @@ def _known_type(name: str) -> str:
     return name
 
 
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"\w{0,64}", name, re.ASCII) or re.search(r"[a-z].*[A-Z]", name):
+        raise ValueError("give the name of a variable, such as MY_KEY, and not the key itself")
+    return name
+
+
 class ProviderSettings(_Section):
     type: Annotated[str, AfterValidator(_known_type)]
     base_url: str | None = None
-    api_key_env: str | None = None
+    api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
     api: Literal["chat", "responses"] | None = None  # for the types openai and xai
     headers: dict[str, str] = {}  # a value may hold ${VARIABLE}
     parameters: dict[str, JsonValue] = {}  # laid over the body of each request
@@ -99,6 +106,8 @@ class Settings(_Section):
     max_tokens: PositiveInt | None = None
     max_cost: PositiveFloat | None = None
     context_window: int | None = Field(default=None, ge=SMALLEST_WINDOW)
+    masking: bool = True
+    extract_memories: bool = False
     stall_timeout: PositiveFloat = 90
     retries: NonNegativeInt = 4
     disabled_tools: list[str] = []

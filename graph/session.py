@@ -2,20 +2,22 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..context.thrift import no_savings
 from ..context.view import cut_at
 from ..core.configuration import Scope
 from ..core.errors import ProviderError, UsageError
-from ..core.events import Done, Event, Question
+from ..core.events import Done, Event, Notice, Question
 from ..core.messages import Image, Json, Message, Reply, Said, Summary, Usage
 from ..core.settings import Settings
 from ..core.text import storable
 from ..nodes.pausing import Stride
+from ..nodes.remembering import remember
 from ..nodes.services import Services
 from ..providers.facts import Facts
 from ..storage.answers import Answer, no_such_question
@@ -23,6 +25,7 @@ from ..workspace.images import image_at
 from ..workspace.places import existing_folder
 from .access import Access
 from .answering import yes_to
+from .context import Context
 from .debugger.debugger import Debugger
 from .debugger.timeline import Timeline
 from .feed import Feed
@@ -31,6 +34,7 @@ from .thread import Thread
 from .wiring import Graph
 
 LONGEST_MESSAGE = 10_000_000
+_REMEMBERING_SECONDS = 30  # how long closing waits for that
 Images = Sequence[str | os.PathLike[str] | Image]
 
 
@@ -41,8 +45,10 @@ class Session:
         self._thread = Thread(graph, services)
         self.timeline = Timeline(services.journal, services.tracker, is_live=True)
         self.debugger = Debugger(self.timeline, self._thread, services, self._halt)
+        self.context = Context(self._thread, self.debugger, services)
         self._services, self._journal, self._feed = services, services.journal, feed
         self._running: asyncio.Task[Done] | None = None
+        self._remembering: set[asyncio.Task[None]] = set()
         self._current_stream: object = None  # None once that stream has been cancelled
         self._held, self._is_closed = held, False
 
@@ -127,6 +133,12 @@ class Session:
             done = await self._thread.set_aside()
         elif done.pending and self._current_stream is not this:  # another has taken over
             done = replace(done, status="cancelled", pending=())
+        if done.status == "done" and text and self.settings.extract_memories:
+            state = await self._thread.state()
+            turn = self._journal.log.path(state.head, after=state.turn - 1)
+            self._remembering.add(
+                asyncio.create_task(remember([e.message for e in turn], self._services))
+            )
         yield self._feed.finish(done, await self.pending() if done.pending else [])
 
     async def run(
@@ -137,6 +149,10 @@ class Session:
             if isinstance(event, Done):
                 return event
         raise AssertionError("a stream ends with Done")
+
+    def listen(self, listener: Callable[[Notice], None]) -> None:
+        """For notices that come between runs. Without a listener they wait for the next stream."""
+        self._feed.between_runs = listener
 
     async def messages(self) -> list[Message]:
         """The conversation since it was last cleared, whatever compaction has folded."""
@@ -189,6 +205,8 @@ class Session:
                 "account": "cleared the context",
                 "note": "",
                 "cut": cut_at(self._journal.log.newest),
+                "savings": no_savings(),
+                "folders": [],
                 "todos": [],
                 "directory": ".",
             }
@@ -257,6 +275,8 @@ class Session:
         self._is_closed, self._current_stream = True, object()
         async with self._held:
             await self._stop_running()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.gather(*self._remembering), _REMEMBERING_SECONDS)
             if not (self.status != "done" if keep_jobs is None else keep_jobs):
                 await self.jobs.stop_all()
 

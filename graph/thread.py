@@ -52,7 +52,7 @@ class Thread:
     async def run(self, message: Said | None, stride: Stride | None) -> Done:
         """Until it ends, waits, fails or is cancelled. Each is an outcome, not an error."""
         if stride is None:
-            self._services.models.return_to_chosen()
+            self._services.models.start_afresh()
         cost = self._services.record.spent
         self._services.pausing = Pausing(stride, is_resuming=message is None, cost_before=cost)
         try:

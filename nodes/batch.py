@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Self
 
 from ..context.budget import size_of
-from ..context.clipping import clipped
+from ..context.clipping import clipped, shortened_text
 from ..core.cancelling import before_cancelling
 from ..core.events import ToolEnded, ToolStarted
 from ..core.messages import Json, Result
@@ -162,9 +162,10 @@ class Batch:
 
     async def _finish(self, review: Review, result: Result, seconds: float = 0) -> None:
         text, room = storable(result.text) or "(no output)", self._reviewer.output_bytes
-        if size_of(text) > 3 * room:  # the built-in tools page their own results
+        # Piton's own tools page their results, and the largest page is a file's.
+        if size_of(text) > (3 * room if review.tool is None or review.tool.is_built_in else room):
             whole = self._services.journal.folder.save_artifact(review.id, text)
-            text = clipped(text, room, f"To see them, grep or read {whole}")
+            text = await asyncio.to_thread(shortened_text, text, room, whole)
         if "arguments" in self.calls[0].get("answer", {}):
             edited = clipped(json.dumps(review.sent), room)
             text = f"[The user changed the arguments to {edited}]\n{text}"
@@ -173,8 +174,11 @@ class Batch:
         )
         self._reviewer.files.remember(result.seen)
         journal, also = self._services.journal, []
+        if result.pin:
+            journal.record.add_pin(result.pin)
         if result.job:
             journal.record.jobs[review.id] = result.job
+        if result.job or result.pin:
             also.append(journal.record_write())
         self._advance(await journal.ledger.finish(review.id, self.head, result, *also), result)
         seconds = round(seconds, 3)
@@ -196,7 +200,9 @@ def _denial(call: OpenCall) -> Result | None:
     if (answer := call.get("answer")) is None or answer["allow"]:
         return None
     reason = answer.get("reason") or "Do not try another way to do the same; ask if you must."
-    return Result(f"The user denied this call.\n{reason}", "denied")
+    return Result(
+        f"The user denied this call.\n{reason}", "denied", is_lasting=bool(answer.get("reason"))
+    )
 
 
 def _is_cleared(call: OpenCall, review: Review) -> bool:

@@ -1,16 +1,18 @@
-"""Fold older steps into a summary, so that the next request fits. The log keeps them all."""
+"""Make the next request fit: mask old results, or else fold older steps into a summary."""
 
 from collections.abc import Sequence
 
 from langgraph.runtime import Runtime
 
 from ..context import folding
-from ..context.budget import bytes_in, tokens_in
+from ..context.budget import bytes_in, tokens_in, tokens_of
 from ..context.clipping import clipped
-from ..context.view import Cut
+from ..context.masking import before_the_kept
+from ..context.thrift import after_compaction
+from ..context.view import Cut, recut, tokens_in_view
 from ..core.errors import ProviderError
 from ..core.events import Notice
-from ..core.messages import Message, Result, Summary, Usage
+from ..core.messages import Message, Result, Said, Summary, Usage
 from ..core.text import counted
 from .limits import hold_to_cost
 from .services import Services
@@ -18,55 +20,111 @@ from .state import State, Update
 
 _LONGEST_NOTES = 2000  # tokens
 _LEAST_ROOM = 400
+_FULL_ENOUGH = 0.35  # of the room; if masking leaves more, a summary is cheaper in the long run
 
 
 async def compact(state: State, runtime: Runtime[Services]) -> Update:
-    services, cut = runtime.context, state.cut
-    log = services.log
-    for_messages = (await services.budget()).prompt - tokens_in(services.preamble.text)
-    room = (
-        max(for_messages, _LEAST_ROOM) // 2**state.compactions
-    )  # less, each time it was not enough
-    entries = log.path(state.head, after=cut["folded"])
-    folded = entries[: folding.fold_point(entries, room)]
+    services = runtime.context
     update: Update = {"too_large": False, "compactions": state.compactions + 1}
-    if not folded and not cut["summary"]:
-        return update | {"account": "nothing to fold"}
-
-    if folded and folded == entries and isinstance(entries[-1].message, Result):
-        update["blind_compactions"] = state.blind_compactions + 1
-
-    earlier = folding.notes_in(log[cut["summary"]].message.text) if cut["summary"] else ""
+    if not state.compactions and (cut := await _masked_to_fit(state, services)):
+        return update | await _moved_to(cut, state, services) | {"account": "masked old results"}
     hold_to_cost(services)
     try:
-        notes, usage = await _notes(services, earlier, [entry.message for entry in folded], room)
+        update |= await fold(state, services)
     except ProviderError as error:
         return {"too_large": False, "account": services.fall_back(error)}
+    if "cut" in update:
+        services.emit(Notice(f"The context was full, so Piton {update['account']}."))
+    return update
+
+
+async def fold(
+    state: State, services: Services, *, focus: str = "", is_asked_for: bool = False
+) -> Update:
+    log, cut = services.log, state.cut
+    room = await _room(services) // 2**state.compactions  # less, each time it was not enough
+    entries = log.path(state.head, after=cut["folded"])
+    count = folding.fold_point(entries, room, 0 if is_asked_for else room // 4)
+    if state.calls:  # their reply stays, for their results to follow
+        count = min(count, sum(entry.id < state.calls[0]["entry"] for entry in entries))
+    if not count and (is_asked_for or not cut["summary"]):
+        return {"account": "nothing to fold"}
+
+    folded = entries[:count]
+    earlier = folding.notes_in(log[cut["summary"]].message.text) if cut["summary"] else ""
+    steps = folding.for_the_summariser(folded, cut.get("masked", 0))
+    notes, usage = await _notes(services, earlier, steps, room, focus)
     last = folded[-1].id if folded else cut["folded"]
     history = [entry.message for entry in log.path(last, after=cut["cleared"])]
-    text = folding.summary_text(history, state.todos, notes, limit=bytes_in(room // 4))
-
+    text = folding.summary_text(history, state.todos, notes, limit=bytes_in(room // 3))
     summary = await log.append(state.head, Summary(text, usage), services.journal.record_write())
-    account = f"folded {counted(len(folded), 'message')} into a summary"
-    services.emit(Notice(f"The context was full, so Piton {account}."))
-    return update | {
-        "cut": Cut(cleared=cut["cleared"], folded=last, summary=summary),
-        "account": account,
+
+    unseen = entries[folding.start_of_unseen(entries) : count]
+    is_blind = not is_asked_for and any(isinstance(entry.message, Result) for entry in unseen)
+    cut = _recut(state, services, {**cut, "folded": last, "summary": summary})
+    return await _moved_to(cut, state, services) | {
+        "blind_compactions": state.blind_compactions + is_blind,
+        "account": f"folded {counted(count, 'message')} into a summary",
     }
 
 
+async def _masked_to_fit(state: State, services: Services) -> Cut | None:
+    """First what is stale; then the newest reads and results too."""
+    if not services.may_mask:
+        return None
+    entries, room = services.log.path(state.head, after=state.cut["folded"]), await _room(services)
+    masked = max(before_the_kept(entries), state.cut.get("masked", 0))
+    older = entries[
+        : min(folding.fold_point(entries, room, room // 4), folding.start_of_unseen(entries))
+    ]
+    pressed = older[-1].id if older else 0
+    most = tokens_in(services.preamble.text) + _FULL_ENOUGH * room
+    candidates: list[Cut] = [
+        {**state.cut, "masked": masked},
+        {**state.cut, "masked": max(masked, pressed), "pressed": pressed},
+    ]
+    for candidate in candidates:
+        cut = _recut(state, services, candidate)
+        if candidate != state.cut and _tokens(state, services, cut) <= most:
+            return cut
+    return None
+
+
+async def _moved_to(cut: Cut, state: State, services: Services) -> Update:
+    before, after = (_tokens(state, services, each) for each in (state.cut, cut))
+    room = (await services.budget()).prompt
+    return {"cut": cut, "savings": after_compaction(state.savings, before - after, room)}
+
+
+def _tokens(state: State, services: Services, cut: Cut) -> int:
+    fixed, model = tokens_in(services.preamble.text), services.model.endpoint.name
+    return tokens_in_view(services.log, state.head, cut, model, fixed)
+
+
+def _recut(state: State, services: Services, cut: Cut) -> Cut:
+    fixed, model = tokens_in(services.preamble.text), services.model.endpoint.name
+    return recut(services.log, state.head, state.cut, cut, model, fixed)
+
+
+async def _room(services: Services) -> int:
+    """For messages that can be masked or folded."""
+    pinned = sum(tokens_of(Said(pin.text)) for pin in services.record.pins)
+    fixed = tokens_in(services.preamble.text) + pinned
+    return max((await services.budget()).prompt - fixed, _LEAST_ROOM)
+
+
 async def _notes(
-    services: Services, notes: str, messages: Sequence[Message], room: int
+    services: Services, notes: str, messages: Sequence[Message], room: int, focus: str
 ) -> tuple[str, Usage]:
     """Summarised piece by piece, since the whole may not fit; with no model at all if need be."""
-    asker = services.asker("summary")
     length, piece_bytes, usage = min(room // 6, _LONGEST_NOTES), bytes_in(room // 2), Usage()
     notes = clipped(notes, bytes_in(length))
     for piece in filter(None, folding.pieces(messages, piece_bytes)):
-        written = ""
+        written, request = "", folding.request_for_notes(notes, piece, piece_bytes, length, focus)
         try:
-            reply = await asker.ask(folding.request_for_notes(notes, piece, piece_bytes, length))
-            written, usage = reply.text.strip(), usage + reply.usage
+            if not services.out_of_money:
+                reply = await services.asker("summary").ask(request)
+                written, usage = reply.text.strip(), usage + reply.usage
         except ProviderError as error:
             if error.kind not in ("overflow", "request"):
                 raise  # it may pass, and the run can be resumed with better notes than none

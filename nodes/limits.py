@@ -2,21 +2,27 @@
 
 from langgraph.types import interrupt
 
-from ..context.repetition import STOP_AT, repetitions
+from ..context.repetition import STOP_AT, is_rereading, repetitions
 from ..core.text import counted
 from .services import Services
 from .state import State
 
 _MOST_UNUSABLE_REPLIES = 3
-_MOST_COMPACTIONS = 3
+_MOST_COMPACTIONS = 4  # a masking, then three ever smaller summaries
+_MOST_BLIND_COMPACTIONS = 3
 
 
 def limit_reached(state: State, services: Services) -> str | None:
     """The user may wave any of these on."""
-    if state.blind_compactions >= _MOST_COMPACTIONS:
+    if state.blind_compactions >= _MOST_BLIND_COMPACTIONS:
         return (
             "Results keep overflowing the window before the model can read them. "
             "Use a larger model or --context-window, or ask for less at once."
+        )
+    if state.compactions and is_rereading(services.log, state.head, state.repeats_since):
+        return (
+            "The model keeps reading the same files again, because the window cannot hold them "
+            "all. Use a larger model or --context-window, or split the task."
         )
     if state.compactions >= _MOST_COMPACTIONS:
         return (
@@ -42,6 +48,5 @@ def limit_reached(state: State, services: Services) -> str | None:
 
 def hold_to_cost(services: Services) -> None:
     """Before each request. Only a higher limit lets the run go on."""
-    while (limit := services.settings.max_cost) and services.record.spent >= limit:
-        spent = f"The session has cost ${services.record.spent:.4g}, and its limit is ${limit:g}."
-        interrupt({"limit": f"{spent} Raise it with --max-cost or /max-cost."})
+    while reason := services.out_of_money:
+        interrupt({"limit": reason})

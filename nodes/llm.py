@@ -50,8 +50,8 @@ async def llm(state: State, runtime: Runtime[Services]) -> Update:
         reply = await services.asker("step").ask(prompt)
     except ProviderError as error:
         if error.kind == "overflow":
-            services.learn_of_overflow(planned["tokens"])
-            return {"too_large": True, "account": "the provider found the request too large"}
+            fits = await services.learn_of_overflow(planned["tokens"], error.window)
+            return {"too_large": not fits, "account": "the provider found the request too large"}
         return {"account": services.fall_back(error)}
 
     ids = [services.record.new_execution_id() for _ in reply.calls]

@@ -29,8 +29,13 @@ class Models:
         settings, environment = self._configuration.settings, self._configuration.environment
         endpoints = [self._given.endpoint if self._given else find_endpoint(settings, environment)]
         for name in [] if self._given else settings.fallback_models:
-            if (fallback := find_endpoint(settings, environment, name)).name != endpoints[0].name:
-                endpoints.append(fallback)
+            try:
+                fallback = find_endpoint(settings, environment, name)
+                if fallback.provider.type == "local":
+                    self._model_at(fallback)  # its file must be there before it is needed
+            except UsageError as error:
+                raise UsageError(f"fallback_models: {error}") from None
+            endpoints += [fallback] * (fallback.name != endpoints[0].name)
         self._check_prices(endpoints)
         if endpoints != self._endpoints:
             self._endpoints, self._position = endpoints, 0
@@ -44,8 +49,12 @@ class Models:
         self._position = (self._position + 1) % len(self._endpoints)
         return self._position > 0
 
-    def return_to_chosen(self) -> None:
+    def start_afresh(self) -> None:
+        """For a new run. A refusal of an image may have been a passing fault."""
         self._position = 0
+        for model in self._connected:
+            model.refused.images.clear()
+            model.unseen_images.clear()
 
     async def close(self) -> None:
         for model in self._connected:

@@ -6,21 +6,19 @@ from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
 from ..context.budget import tokens_in
-from ..context.repetition import NUDGE_AT, repetitions
-from ..context.view import tokens_in_view
+from ..context.masking import reasons_to_mask
+from ..context.thrift import at_the_window, weigh
+from ..context.view import entries_in_view, recut, tokens_in_view
 from ..core.errors import ProviderError
-from ..core.messages import Result, Said
-from ..core.text import counted, one_line
-from ..tools.reporting import state_of
+from ..core.events import Planned
+from ..core.messages import Said
+from ..core.text import counted
 from .batch import Batch
 from .limits import limit_reached
+from .notes import add_notes
 from .services import Services
 from .state import PromptPlan, State, Update
 
-_REPEATING = (
-    f"[You have made the same calls {NUDGE_AT} times, with the same results. "
-    "Try something else, or say what stops you.]"
-)
 _COUNTERS_AT_REST = {"unusable": 0, "compactions": 0, "blind_compactions": 0}
 
 
@@ -31,28 +29,11 @@ async def plan(state: State, runtime: Runtime[Services]) -> Update:
     elif limit := limit_reached(state, services):
         interrupt({"limit": limit})  # returns when the user says to go on
         update = {"steps_waived": state.steps, "repeats_since": state.head, **_COUNTERS_AT_REST}
-    elif _is_repeating(state, services):
-        update = {"head": await services.log.append(state.head, Said(_REPEATING, by="piton"))}
-    update |= await _report_ended_jobs(replace(state, **update), services)
-    if state.note:
-        head = await services.log.append(update.get("head", state.head), Said(state.note, "piton"))
-        update |= {"head": head, "note": ""}
-    state = replace(state, **update)
-
-    preamble, model = services.preamble, services.model.endpoint.name
-    if state.prompt is None or state.prompt["preamble"] != preamble.digest:
-        await services.journal.preambles.put(preamble.digest, preamble)
+    update |= await add_notes(replace(state, **update), services)
     try:
-        budget = await services.budget()
-    except ProviderError as error:  # the first word with the server
-        services.fall_back(error)
-        return update | {"prompt": None, "too_large": False, "account": "the model did not answer"}
-    tokens = tokens_in_view(services.log, state.head, state.cut, model, tokens_in(preamble.text))
-    return update | {
-        "prompt": PromptPlan(model=model, preamble=preamble.digest, tokens=tokens),
-        "too_large": tokens > budget.prompt,
-        "account": f"planned {counted(tokens, 'token')}",
-    }
+        return update | await _next_request(replace(state, **update), services)
+    except ProviderError as error:  # from asking the server for its window
+        return update | {"prompt": None, "too_large": False, "account": services.fall_back(error)}
 
 
 async def _begin_turn(state: State, services: Services) -> Update:
@@ -67,22 +48,33 @@ async def _begin_turn(state: State, services: Services) -> Update:
     return batch.update() | turn | taken_in | _COUNTERS_AT_REST
 
 
-def _is_repeating(state: State, services: Services) -> bool:
-    has_results = isinstance(services.log[state.head].message, Result) if state.head else False
-    return has_results and repetitions(services.log, state.head, state.repeats_since) == NUDGE_AT
-
-
-async def _report_ended_jobs(state: State, services: Services) -> Update:
-    ended = [job for job in map(services.shell.job, state.jobs) if not job.is_alive()]
-    if not ended:
-        return {}
-    commands = services.record.jobs
-    note = "\n".join(
-        f"[Job {job.name} has ended ({state_of(job)}): {one_line(commands.get(job.name, ''), 80)}]"
-        for job in ended
+async def _next_request(state: State, services: Services) -> Update:
+    log, head, cut, update = services.log, state.head, state.cut, {}
+    preamble, model, budget = (
+        services.preamble,
+        services.model.endpoint.name,
+        await services.budget(),
     )
-    head = await services.log.append(state.head, Said(note, by="piton"))
-    return {
-        "head": head,
-        "jobs": [name for name in state.jobs if name not in {j.name for j in ended}],
+    if state.prompt is None or state.prompt["preamble"] != preamble.digest:
+        await services.journal.preambles.put(preamble.digest, preamble)
+    fixed, entries = tokens_in(preamble.text), entries_in_view(log, head, cut)
+    tokens = tokens_in_view(log, head, cut, model, fixed)
+
+    new_tokens = tokens - (state.prompt["tokens"] if state.prompt else 0)
+    is_pressed = False
+    if services.may_mask and new_tokens > 0:
+        savings, is_pressed = at_the_window(state.savings, tokens, budget.prompt)
+        update["savings"], boundary = weigh(entries, cut, savings, tokens, new_tokens)
+        if boundary:
+            cut = update["cut"] = recut(log, head, cut, {**cut, "masked": boundary}, model, fixed)
+            tokens = tokens_in_view(log, head, cut, model, fixed)
+
+    stubs = len(reasons_to_mask(entries, cut.get("masked", 0), cut.get("pressed", 0)))
+    whole, has_summary = len(entries) - stubs, bool(cut["summary"])
+    services.emit(Planned(tokens, budget.prompt, budget.window, whole, stubs, has_summary))
+    masked = ", after masking old results" if "cut" in update else ""
+    return update | {
+        "prompt": PromptPlan(model=model, preamble=preamble.digest, tokens=tokens),
+        "too_large": is_pressed or tokens > budget.prompt,
+        "account": f"planned {counted(tokens, 'token')}{masked}",
     }

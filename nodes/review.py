@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from ..context.standing import live_pins
 from ..context.view import files_seen
 from ..core.errors import PitonError, ToolError
 from ..core.events import Question, ToolOutput
@@ -104,6 +105,9 @@ class Reviewer:
             directory=self._command_directory,
             placement=review.ruling.placement,
             jobs=services.record.jobs,
+            log=services.log,
+            pins=live_pins(services.record.pins, services.log, self.head),
+            memories=services.memories,
             output_bytes=self.output_bytes,
             show=lambda text: services.emit(ToolOutput(review.id, text)),
             end_plan_mode=lambda: services.configure(mode=services.settings.mode_after_plan),

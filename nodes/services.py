@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ..context.budget import Budget
 from ..context.instructions import surroundings, system_prompt
+from ..context.memory import Memories
 from ..core.configuration import Configuration
 from ..core.errors import ProviderError
-from ..core.events import Emit, Notice
+from ..core.events import Emit, Notice, Purpose
 from ..core.messages import Preamble
 from ..core.rules import Rule
 from ..core.settings import SMALLEST_WINDOW, Settings
@@ -55,6 +56,7 @@ class Services:
         self._snapshot_timer: threading.Timer | None = None
         self.shell = Shell(self.journal.folder)
         self.tracker = Tracker(Path(self.record.workspace), self.configuration.home)
+        self.memories = Memories(self.configuration.home, Path(self.record.workspace))
         self.last_not_covered: str | None = None  # so that the user is told once
         self._preamble: Preamble | None = None
 
@@ -73,6 +75,25 @@ class Services:
     @property
     def log(self) -> MessageLog:
         return self.journal.log
+
+    @property
+    def memory_index(self) -> str:
+        if self.record.memory_index is None:
+            self.record.memory_index = self.memories.index()
+            for problem in self.memories.problems:
+                self.emit(Notice(problem))
+        return self.record.memory_index
+
+    @property
+    def may_mask(self) -> bool:
+        return self.settings.masking and "recall" not in self.settings.disabled_tools
+
+    @property
+    def out_of_money(self) -> str | None:
+        if (limit := self.settings.max_cost) and self.record.spent >= limit:
+            spent = f"The session has cost ${self.record.spent:.4g}, and its limit is ${limit:g}."
+            return f"{spent} Raise it with --max-cost or /max-cost."
+        return None
 
     async def settle(self) -> None:
         """Bring the places and the jail in line with the settings."""
@@ -132,13 +153,21 @@ class Services:
         cost, breakpoints = self.record.spent, self.settings.breakpoints
         return self.pausing.reason_to_stop(node, state, breakpoints, self.log, self.places, cost)
 
-    def asker(self, purpose: Literal["step", "summary"]) -> Asker:
-        return Asker(self.model, self.settings, self.emit, self.record.spend, purpose)
+    def asker(self, purpose: Purpose) -> Asker:
+        return Asker(
+            self.model,
+            self.settings,
+            self.emit,
+            self.record.spend,
+            purpose,
+            lambda: not self.out_of_money,
+        )
 
     def fall_back(self, error: ProviderError) -> str:
         """To the next model, for the rest of this run. With none left, the error ends the run."""
         is_unavailable = error.kind in ("rate_limit", "overload", "network", "credit")
-        if not (is_unavailable and self.models.fall_back()):
+        is_fallback = self.model.endpoint != self.models.chosen
+        if not ((is_unavailable or is_fallback) and self.models.fall_back()):
             raise error
         self.emit(Notice(f"{error} Falling back to {self.model.endpoint.name}."))
         return f"fell back to {self.model.endpoint.name}"
@@ -146,13 +175,20 @@ class Services:
     async def budget(self) -> Budget:
         facts = await self.model.facts()
         window = facts.window or ASSUMED_WINDOW
-        window = min(window, self.model.refused.tokens or window)
+        window = min(window, self.model.refused.window or window)
         return Budget.of(window, self.settings.max_tokens, facts.longest_reply)
 
-    def learn_of_overflow(self, tokens: int) -> None:
-        """The provider refused a request of this size, so its real window is no larger."""
-        refused = self.model.refused
-        refused.tokens = max(min(tokens, refused.tokens or tokens), SMALLEST_WINDOW)
+    async def learn_of_overflow(self, tokens: int, quoted: int | None) -> bool:
+        """A prompt of this size was refused, perhaps only with its reply. Whether it now fits."""
+        budget, refused = await self.budget(), self.model.refused
+        if quoted and quoted < budget.window:
+            window = quoted
+        elif refused.window is None:
+            window = min(tokens + budget.reply, budget.window) * 9 // 10
+        else:
+            window = max(min(tokens, budget.window * 8 // 10), budget.window // 2)
+        refused.window = max(window, SMALLEST_WINDOW)
+        return refused.window < budget.window and tokens <= (await self.budget()).prompt
 
     def situation(self, directory: Path) -> Situation:
         settings = self.settings
@@ -175,6 +211,8 @@ class Services:
         if self._preamble is None or len(tools) != len(self._preamble.tools):
             self.record.surroundings = self.record.surroundings or surroundings(self.places)
             is_jailed = is_required(self.settings)
-            system = system_prompt(self.places, self.record.surroundings, is_jailed, self.emit)
+            system = system_prompt(
+                self.places, self.record.surroundings, self.memory_index, is_jailed, self.emit
+            )
             self._preamble = Preamble(system, [tool.schema for tool in tools])
         return self._preamble

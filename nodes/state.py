@@ -5,6 +5,7 @@ from typing import Annotated, Any, NotRequired
 
 from typing_extensions import TypedDict
 
+from ..context.thrift import Savings, no_savings
 from ..context.view import Cut, cut_at
 from ..core.messages import Todo
 from ..storage.answers import Answer
@@ -53,6 +54,8 @@ class State:
 
     head: int = ROOT  # the newest entry of the log
     cut: Cut = field(default_factory=cut_at)
+    savings: Savings = field(default_factory=no_savings)
+    folders: list[str] = field(default_factory=list)  # reached by the work, and with instructions
     prompt: PromptPlan | None = None
     calls: list[OpenCall] = field(default_factory=list)
     todos: list[Todo] = field(default_factory=list)

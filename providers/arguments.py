@@ -23,6 +23,7 @@ def strict_arguments(text: str) -> str:
     """The text of a JSON object. Raises ValueError with what to tell the model."""
     try:
         value = from_json(text, allow_inf_nan=False)
+        json.dumps(value, allow_nan=False)  # 1e999 would go back as Infinity
     except ValueError as error:
         value, problem = text, f"The arguments are not valid JSON: {error}."
     else:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import random
 import re
 import time
@@ -10,9 +11,9 @@ from contextlib import aclosing
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
-from ..context.budget import tokens_in, tokens_of
+from ..context.budget import BYTES_PER_TOKEN, tokens_in, tokens_of
 from ..core.errors import ProviderError
-from ..core.events import Emit, ModelEnded, Notice, Retrying, Text, Thought, Traffic
+from ..core.events import Emit, ModelEnded, Notice, Purpose, Retrying, Text, Thought, Traffic
 from ..core.layers import merged
 from ..core.messages import Json, Prompt, Reply, Usage
 from ..core.settings import Settings
@@ -27,7 +28,7 @@ _FIRST_PAUSE = {"network": 0.25, "overload": 1, "rate_limit": 4}  # seconds; eac
 _LONGEST_PAUSE = 120
 _LOCAL_PATIENCE = 10  # a local server loads the model and reads the prompt in silence
 _ABOUT_REASONING = re.compile(r"signature|different conversation|encrypted.content", re.IGNORECASE)
-_ABOUT_IMAGES = re.compile(r"image|multimodal|vision", re.IGNORECASE)
+_ABOUT_IMAGES = re.compile(r"\bimages?\b|image_url|multimodal", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Asker:
     settings: Settings
     emit: Emit
     spend: Callable[[Usage], None] = lambda usage: None  # told of failed requests too
-    purpose: Literal["step", "summary"] = "step"
+    purpose: Purpose = "step"
+    may_spend: Callable[[], bool] = lambda: True
 
     async def ask(self, prompt: Prompt) -> Reply:
         failures, retries = 0, self.settings.retries
@@ -45,7 +47,8 @@ class Asker:
                 return await self._ask_for_what_it_takes(prompt)
             except ProviderError as error:
                 first = _FIRST_PAUSE.get(error.kind)
-                if first is None or failures >= retries or error.retry_after > _LONGEST_PAUSE:
+                is_spent = failures >= retries or not self.may_spend()
+                if first is None or is_spent or error.retry_after > _LONGEST_PAUSE:
                     raise
                 backoff = min(first * 2**failures, _LONGEST_PAUSE) * random.uniform(0.8, 1)
                 pause, failures = round(error.retry_after or backoff, 2), failures + 1
@@ -65,7 +68,7 @@ class Asker:
                 replies = (m for m in request.prompt.messages if isinstance(m, Reply))
                 prefixes = {reply.prefix for reply in replies if reply.reasoning}
                 after = replace(before, reasoning=before.reasoning | prefixes)
-            elif error.kind == "request" or error.status == 413 or _ABOUT_IMAGES.search(str(error)):
+            elif _may_be_about_images(error):
                 after = replace(before, images=before.images | {i.data for i in request.images})
             else:
                 raise
@@ -80,20 +83,17 @@ class Asker:
 
     async def _attempt(self, request: Fitted) -> Reply:
         name, started = self.model.endpoint.name, time.monotonic()
-        assembly, failure, usage = Assembly(request.prompt), "cancelled", None
+        assembly, failure = Assembly(request.prompt), "cancelled"
         try:
             await self._stream(request.prompt, assembly)
             reply = assembly.reply()
-            usage = self._usage(assembly.tokens, request.prompt, reply)
             failure = "cut_off" if reply.cut_off else None
         except ProviderError as error:
             failure = error.kind
             self._trace("error", {"kind": error.kind, "message": str(error)})
             raise
         finally:
-            if usage is None:
-                tokens = assembly.tokens
-                usage = usage_of(tokens, self.model.endpoint) if tokens else Usage()
+            usage = self._usage(assembly, request.prompt)
             self.spend(usage)
             seconds = round(time.monotonic() - started, 3)
             self.emit(ModelEnded(name, self.purpose, seconds, usage, failure))
@@ -144,13 +144,16 @@ class Asker:
             case _:
                 pass
 
-    def _usage(self, tokens: Tokens | None, prompt: Prompt, reply: Reply) -> Usage:
-        if tokens and tokens.input:
-            return usage_of(tokens, self.model.endpoint)
-        # A server that counts nothing must not get past a limit on cost.
+    def _usage(self, assembly: Assembly, prompt: Prompt) -> Usage:
+        if assembly.tokens and assembly.tokens.input and assembly.finish:
+            return usage_of(assembly.tokens, self.model.endpoint)
+        if not (assembly.tokens or assembly.characters):
+            return Usage()
+        # A broken stream, or a server that counts nothing, must not get past a limit on cost.
         sent = tokens_in(prompt.system + json.dumps(prompt.tools))
-        guess = Tokens(sent + sum(map(tokens_of, prompt.messages)), tokens_of(reply))
-        return Usage(cost=cost_of(guess, self.model.endpoint))
+        guess = assembly.tokens or Tokens(sent + sum(map(tokens_of, prompt.messages)))
+        written = math.ceil(assembly.characters / BYTES_PER_TOKEN)
+        return Usage(cost=cost_of(guess._replace(output=written), self.model.endpoint))
 
     def _patience(self, has_begun: bool) -> float:
         slow = not self.model.streams_calls or (self.model.endpoint.is_local and not has_begun)
@@ -172,3 +175,9 @@ class Asker:
     def _trace(self, direction: Literal["request", "response", "error"], body: Json) -> None:
         if self.settings.debug_llm:
             self.emit(Traffic(direction, body))
+
+
+def _may_be_about_images(error: ProviderError) -> bool:
+    """llama.cpp refuses one with a 500, and OpenRouter with a 404."""
+    names_them = error.status in (404, 500) and _ABOUT_IMAGES.search(str(error))
+    return bool(error.kind == "request" or error.status == 413 or names_them)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from ..core.messages import Call, Prompt, Reasoning, Reply
 from ..core.text import storable
 from .arguments import strict_arguments
-from .leaks import leaked_calls
+from .leaks import leaked_calls, start_of_leak
 from .pieces import CallPart, Finish, Piece, Tokens
 from .tags import ThinkTags, split_at_lone_tag
 
@@ -29,10 +29,10 @@ class _GrowingCall:
     pieces: list[str] = field(default_factory=list)
 
     def continues_with(self, part: CallPart) -> bool:
-        if self.id and part.id:
-            return self.id == part.id and not (part.name and self._is_whole())
         if not (self.name and part.name):
             return True
+        if self.id and part.id:
+            return self.id == part.id and not self._is_whole()
         # With no ids, a name is either repeated in every piece or the start of the next call.
         return self.name == part.name and not self._is_whole()
 
@@ -83,6 +83,11 @@ class Assembly:
         """Text may repeat for a reason, so only the output limit shows that it would never end."""
         return self._thought.is_looping or (self._text.is_looping and self.finish == "length")
 
+    @property
+    def characters(self) -> int:
+        arguments = sum(len(piece) for call in self._calls for piece in call.pieces)
+        return self._text.length + self._thought.length + arguments
+
     def add(self, piece: Piece) -> tuple[str, str]:
         """Returns the new thought and the new text."""
         for item in piece.reasoning:
@@ -107,7 +112,8 @@ class Assembly:
             cut_off, thought, text = "in a loop", thought[:_LOOP_KEPT], text[:_LOOP_KEPT]
         elif self.finish == "length":
             in_thought = thought and not text.strip()
-            cut_off = "in a call" if self._calls else "in thought" if in_thought else "in text"
+            in_call = self._calls or (self._tools and start_of_leak(text) is not None)
+            cut_off = "in a call" if in_call else "in thought" if in_thought else "in text"
         if not (cut_off or self._calls):
             text, parts = leaked_calls(text, self._tools)
             for part in parts:

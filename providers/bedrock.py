@@ -20,12 +20,13 @@ from .claude import thinking_fields, turns, worth_caching
 from .endpoints import Endpoint
 from .facts import EFFORTS, Facts, profiled_facts
 from .failures import refused, unreachable
-from .history import in_order
+from .history import in_order, with_results_answered
 from .http import HttpModel
 from .pieces import CallPart, Piece, Tokens, finish_of
 
 _CACHE_POINT = {"cachePoint": {"type": "default"}}
 _CANNOT_STREAM = re.compile(r"support.* streaming", re.IGNORECASE)
+_TAKES_ONE_KIND_OF_BLOCK = re.compile(r"\b(meta|mistral|cohere|ai21|writer)\.")
 _CLAUDE_ON_BUDGET = re.compile(r"claude-(3-7|\w+-4-([0-5]\b|20))")
 # A history with calls is refused unless some tool is declared.
 _NO_TOOL = {"name": "none", "description": "Do not call this.", "parameters": {"type": "object"}}
@@ -38,6 +39,7 @@ class BedrockModel(HttpModel):
         self._path = f"/model/{quote(endpoint.model, safe='')}"
         self._name = endpoint.model.rpartition("/")[2]  # of an ARN too
         self._profile = _profile_of(self._name)
+        self._mixes_blocks = not _TAKES_ONE_KIND_OF_BLOCK.search(self._name)
 
     async def authorise(self, request: httpx2.Request) -> None:
         if self.endpoint.key:
@@ -63,7 +65,8 @@ class BedrockModel(HttpModel):
         return {name: profiled_facts(_profile_of(name)) for name in names}
 
     async def request_body(self, prompt: Prompt) -> Json:
-        messages, system = turns(prompt.messages, _blocks), [{"text": prompt.system}]
+        history = prompt.messages if self._mixes_blocks else _unmixed(prompt.messages)
+        messages, system = turns(history, _blocks), [{"text": prompt.system}]
         if "explicit" in self._profile.get("cache", {}) or "claude" in self._name:
             system.append(_CACHE_POINT)  # pyright: ignore[reportArgumentType]
             for content in worth_caching(messages):
@@ -175,6 +178,14 @@ def _ending(event: Json) -> Piece:
             usage["inputTokens"] + read + written, usage["outputTokens"], read, written
         )
     return piece
+
+
+def _unmixed(messages: list[Sendable]) -> list[Sendable]:
+    """With no text beside calls or results."""
+    return [
+        replace(message, text="") if isinstance(message, Reply) and message.calls else message
+        for message in with_results_answered(messages)
+    ]
 
 
 def _blocks(message: Sendable) -> list[Json]:

@@ -10,8 +10,9 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from ..core.messages import Json, Prompt, Reply, Result, Said, Sendable
+from ..core.messages import Json, Prompt, Reply, Result, Sendable
 from .facts import Facts, count_in
+from .history import with_results_answered
 from .http import HttpModel
 from .pieces import CallPart, Piece, Tokens, finish_of
 from .plain_chat import plain_messages, plain_reply, plain_tools
@@ -133,13 +134,11 @@ def _for_mistral(messages: list[Sendable]) -> list[Sendable]:
         return call_id if fits else hashlib.sha256(call_id.encode()).hexdigest()[:9]
 
     adapted: list[Sendable] = []
-    for message in messages:
+    for message in with_results_answered(messages):
         if isinstance(message, Reply):
             calls = tuple(replace(call, id=shortened(call.id)) for call in message.calls)
             message = replace(message, calls=calls)
         elif isinstance(message, Result):
             message = replace(message, call_id=shortened(message.call_id))
-        elif isinstance(message, Said) and adapted and isinstance(adapted[-1], Result):
-            adapted.append(Reply("I have the results."))
         adapted.append(message)
     return adapted

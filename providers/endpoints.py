@@ -166,4 +166,5 @@ def _checked(url: str, provider_type: str) -> str:
             return url
     except ValueError:
         pass
+    url = re.sub(r"[^/]*@", "", url)  # it may have a password
     raise UsageError(f"The provider's address {url!r} is not of the form http://HOST:PORT/PATH.")

@@ -38,6 +38,9 @@ _BY_STATUS: dict[int, ProviderFailure] = {
     424: "overload",  # Bedrock's, for a fault of the model
     429: "rate_limit",
 }
+_WINDOW = re.compile(
+    r'(?:maximum (?:context|prompt) length is |"n_ctx": ?|tokens allowed \(?)(\d+)|> (\d+) maximum'
+)
 _STATUS_IN_STREAM = re.compile(r'"code": ?"?([45]\d\d)\b')
 _REQUEST_AT_FAULT = re.compile(r"invalid_request_error|validationException|invalid_prompt")
 
@@ -55,7 +58,10 @@ def refused(
         said = said.replace(secret, "[key]") if secret and len(secret) > 6 else said
     answered = f"answered {status}" if status else "failed in mid-reply"
     message = f"{endpoint.address} {answered}: {one_line(said, 400).rstrip('.')}."
-    return ProviderError(kind, f"{message} {_advice(kind, said, endpoint)}".strip(), wait, status)
+    error = ProviderError(kind, f"{message} {_advice(kind, said, endpoint)}".strip(), wait, status)
+    if kind == "overflow" and (quoted := _WINDOW.search(body)):
+        error.window = int(next(filter(None, quoted.groups())))
+    return error
 
 
 def unreachable(endpoint: Endpoint, detail: object) -> ProviderError:
@@ -105,7 +111,7 @@ def _advice(kind: ProviderFailure, said: str, endpoint: Endpoint) -> str:
         case "rate_limit" | "overload":
             return "Try again later."
         case _:
-            return ""
+            return "--debug-llm shows the request." if kind == "request" else ""
 
 
 def _message_in(body: str) -> str:

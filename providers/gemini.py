@@ -9,6 +9,8 @@ _FOREIGN_CALL = {"google": {"thought_signature": "skip_thought_signature_validat
 
 
 class GeminiModel(ChatCompletionsModel):
+    streams_calls = False
+
     async def look_up(self) -> Facts:
         """Its listing has no sizes."""
         if not self.endpoint.model.startswith("gemini"):

@@ -63,6 +63,16 @@ def in_order(reply: Reply) -> Iterator[str | Call | Json]:
             yield reasoning.item
 
 
+def with_results_answered(messages: list[Sendable]) -> list[Sendable]:
+    """For models that refuse a user's message straight after a result."""
+    answered: list[Sendable] = []
+    for message in messages:
+        if isinstance(message, Said) and answered and isinstance(answered[-1], Result):
+            answered.append(Reply("I have the results."))
+        answered.append(message)
+    return answered
+
+
 def _with_only(sent: list[Image], message: Said | Result) -> Said | Result:
     kept = tuple(image for image in message.images if any(image is other for other in sent))
     others = (image.name for image in message.images if image not in kept)

@@ -24,6 +24,7 @@ from .model import Model
 
 _LOOKUP_SECONDS = 3  # for facts that a run can do without
 _LISTING_SECONDS = 20
+_SECONDS_TO_END = 0.2
 _LARGEST_EVENT = 32_000_000
 
 
@@ -76,12 +77,17 @@ class HttpModel(Model):
             if "text/event-stream" not in response.headers.get("content-type", ""):
                 await response.aread()  # a gateway's error, or some other site's page
                 raise refused(self.endpoint, response.status_code, response.text)
-            async for event in httpx2.EventSource(response, _LARGEST_EVENT):
-                if event.data.strip() in ("", "[DONE]"):
-                    continue
-                if (data := json.loads(event.data)).get("error") or event.event == "error":
-                    raise refused(self.endpoint, None, event.data)
-                yield data
+            events = aiter(httpx2.EventSource(response, _LARGEST_EVENT))
+            async for event in events:
+                if event.data.strip() == "[DONE]":
+                    with suppress(TimeoutError, httpx2.RequestError):
+                        async with asyncio.timeout(_SECONDS_TO_END):
+                            await anext(events, None)  # so that the connection can be used again
+                    return
+                if data := event.data.strip() and json.loads(event.data):
+                    if data.get("error") or event.event == "error":
+                        raise refused(self.endpoint, None, event.data)
+                    yield data
 
     @asynccontextmanager
     async def exchange(

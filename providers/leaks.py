@@ -9,8 +9,13 @@ from ..core.messages import Json
 from .arguments import lenient
 from .pieces import CallPart
 
-_CODE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`", re.DOTALL | re.MULTILINE)
-_START = r"<tool_call>\s*[{<\w]|<function=[\w.-]+>|<invoke name=|\[TOOL_CALLS\]|<\|tool_call"
+_CODE = re.compile(
+    r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`|^(?: {4}|\t|>)[^\n]*", re.DOTALL | re.MULTILINE
+)
+_START = (
+    r"<tool_call>\s*([{<]|\w+\s*<)|<function=[\w.-]+>\s*[{<]|<invoke name="
+    r"|\[TOOL_CALLS\] ?[\[\w]+[\[{]|<\|tool_call\w*begin"
+)
 _START_OR_CODE = re.compile(f"(?:{_CODE.pattern})|(?P<call>{_START})", _CODE.flags)
 _WRAPPER = re.compile(r"\s*(?:</?(?:tool_calls?|function_calls)>\s*|\[TOOL_CALLS\]\s*)*")
 _TAGGED = re.compile(
@@ -23,7 +28,7 @@ _UNTAGGED = re.compile(r"([\[{].*?)(?=</tool_call>|<tool_call>|\Z)", re.DOTALL)
 
 
 def start_of_leak(text: str) -> int | None:
-    """An example in a code fence or between backticks is not one."""
+    """An example that is fenced, indented, quoted or between backticks is not one."""
     return next((m.start() for m in _START_OR_CODE.finditer(text) if m["call"]), None)
 
 
@@ -35,9 +40,9 @@ def leaked_calls(text: str, tools: list[Json]) -> tuple[str, list[CallPart]]:
     schemas = {tool["name"]: tool["parameters"].get("properties", {}) for tool in tools}
     try:
         found = list(_calls(text[start or 0 :], schemas))
+        parts = [CallPart(n, None, name, json.dumps(each)) for n, (name, each) in enumerate(found)]
     except (KeyError, TypeError, ValueError):
         return text, []
-    parts = [CallPart(n, None, name, json.dumps(given)) for n, (name, given) in enumerate(found)]
     before = re.sub(r"<(tool_calls|function_calls)>\s*$", "", text[: start or 0])
     return (before.rstrip() if parts else text), parts
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import secrets
 import sys
 import tempfile
@@ -30,7 +31,7 @@ class LocalModel(ChatCompletionsModel):
         super().__init__(endpoint)
         if (path := weights.find(endpoint.model)) is None:
             raise UsageError(
-                f"{endpoint.model} has not been downloaded. "
+                f"{endpoint.model} is no file here, and has not been downloaded. "
                 f"Run: piton setup --provider local --model {endpoint.model}"
             )
         self._path, self._key = path, secrets.token_urlsafe()
@@ -101,5 +102,7 @@ class LocalModel(ChatCompletionsModel):
             await server.communicate()
 
     def _why_not(self, log: bytes) -> str:
-        said = one_line(log.decode(errors="replace"), 300)
+        said = one_line(
+            re.sub(r"^[\d.]+ E ", "", log.decode(errors="replace")).partition("\n")[0], 200
+        )
         return f"Cannot load {self._path} ({said}). Give a whole GGUF file that fits in memory."

@@ -16,7 +16,7 @@ from .pieces import Piece
 class Refusals:
     """What the server has turned down, and is not sent again."""
 
-    tokens: int | None = None  # a request of this size
+    window: int | None = None  # anything larger
     images: set[str] = field(default_factory=set)  # by their data
     reasoning: set[str] = field(default_factory=set)  # by `Reply.prefix`
 

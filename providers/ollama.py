@@ -104,7 +104,9 @@ class OllamaModel(Model):
                 raise ProviderError("unknown_model", f"Ollama has no {model}. {advice}") from None
             status = error.status_code if error.status_code > 0 else None
             raise refused(self.endpoint, status, str(error.error)) from None
-        except (httpx.RequestError, ConnectionError, *MALFORMED) as error:
+        except ConnectionError:  # the client's own text repeats the advice
+            raise unreachable(self.endpoint, "") from None
+        except (httpx.RequestError, *MALFORMED) as error:
             raise unreachable(self.endpoint, error) from None
 
 

@@ -13,6 +13,8 @@ _GROWING_FIELD = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 class OpenRouterModel(ChatCompletionsModel):
+    streams_calls = False  # it depends on the upstream
+
     def facts_in(self, listed: Json) -> Facts:
         takes = listed.get("supported_parameters")
         inputs = (listed.get("architecture") or {}).get("input_modalities")

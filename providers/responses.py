@@ -49,6 +49,8 @@ class ResponsesModel(HttpModel):
                         yield Piece(thought=event["delta"])
                     case "reasoning_summary_part.done":
                         yield Piece(thought="\n\n")
+                    case "output_item.added" if phase := event["item"].get("phase"):
+                        yield Piece(reasoning=[{"phase": phase}])
                     case "output_item.done":
                         yield _finished(event["item"])
                     case "completed" | "incomplete":
@@ -97,7 +99,12 @@ def _items(message: Sendable) -> Iterator[Json]:
             output = _parts(message.text, message.images) if message.images else message.text
             yield {"type": "function_call_output", "call_id": message.call_id, "output": output}
         case Reply():
-            yield from map(_item, in_order(message))
+            phase: Json = {}  # says whether the text that follows is commentary or the answer
+            for part in in_order(message):
+                if isinstance(part, dict) and "phase" in part:
+                    phase = part
+                else:
+                    yield _item(part) | (phase if isinstance(part, str) else {})
 
 
 def _item(part: str | Call | Json) -> Json:

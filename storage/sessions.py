@@ -12,7 +12,7 @@ from langgraph.store.base import PutOp
 
 from ..core.errors import SessionInUse, UsageError
 from ..core.events import Question, Status
-from ..core.messages import Json, Usage
+from ..core.messages import Json, Pin, Usage
 from ..core.text import one_line, storable
 from .answers import Answers
 from .database import Database
@@ -47,6 +47,9 @@ class SessionRecord:
     site: Site = field(default_factory=Site)
     name: str = ""
     surroundings: str = ""  # as the model was first told them; kept, so the prompt never varies
+    memory_index: str | None = None  # the same; None until it has been read
+    pins: list[Pin] = field(default_factory=list)
+    has_had_pins: bool = False
     status: Status | Literal["running", "interrupted"] = "done"
     settings: Json = field(default_factory=dict)  # those that come back on resume
     pending: tuple[Question, ...] = ()
@@ -60,6 +63,9 @@ class SessionRecord:
     def new_execution_id(self) -> str:
         self.calls += 1
         return f"{self.id}-{self.calls}"
+
+    def add_pin(self, pin: Pin) -> None:
+        self.pins, self.has_had_pins = list(dict.fromkeys([*self.pins, pin])), True
 
     def spend(self, usage: Usage) -> None:
         self.usage += usage

@@ -97,6 +97,7 @@ async def import_session(index: SessionIndex, export: Export, workspace: Path) -
         directory=str(workspace / Path(old.directory).relative_to(old.workspace)),
         site=Site(base_commit=old.site.base_commit),
         surroundings="",
+        memory_index=None,
         status="interrupted" if old.status == "running" else old.status,
         settings={name: old.settings[name] for name in _HARMLESS_SETTINGS if name in old.settings},
         jobs={},

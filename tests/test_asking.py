@@ -102,13 +102,13 @@ async def test_a_huge_image_is_shrunk_as_it_enters(results_of, model, repo):
 @pytest.mark.parametrize("status", [400, 413])
 async def test_an_image_that_the_server_refuses_leaves_the_view(start, model, repo, status):
     Image.new("RGB", (9, 9)).save(repo / "a.png")
-    model.respond = lambda request: fail(status) if "image_url" in request.text else say("Hi.")
+    replies = [call("ls"), say("Hi.")]
+    model.respond = lambda request: fail(status) if request.images else replies.pop(0)
     session = await start()
     done = await session.run("Look.", images=["a.png"])
     assert done.response == "Hi."
     assert "not shown a.png" in done.notices[0]
     assert "a.png is an image that you cannot be shown" in model.last.text
-    await session.run("And now?")
     assert len(model.requests) == 3
     assert (await session.messages())[0].images
 
@@ -132,3 +132,32 @@ def test_the_model_commands_and_the_countdown(terminal, model, home):
     screen.sees("unknown", times=3)
     assert (model.last.body["model"], model.last.body["reasoning_effort"]) == ("other", "high")
     assert (home / "config.toml").read_text() == '# Mine.\nmax_steps = 9\nmodel = "openai:other"\n'
+
+
+async def test_a_server_that_counts_the_reply_against_its_window(start, model):
+    def respond(request):
+        total = request.size // 4 + request.body["max_tokens"]
+        return fail(400, "Exceeds the context size") if total > 16_384 else say("Hi.")
+
+    model.respond = respond
+    assert (await (await start()).run("Go.")).response == "Hi."
+    assert model.last.body["max_tokens"] > 3000
+
+
+async def test_a_broken_fallback_does_not_end_the_chain(start, model):
+    model.will(_BUSY, fail(404), say("Third."))
+    session = await start(fallback_models=["openai:second", "openai:third"], retries=0)
+    assert (await session.run("Go.")).response == "Third."
+
+
+async def test_a_broken_stream_counts_toward_the_limit(start, model, priced):
+    model.will(say("word " * 300, drop_after=50))
+    session = await start(**priced, max_cost=0.01)
+    assert [(await session.run(m)).status for m in ("Go.", None)] == ["error", "limit"]
+
+
+async def test_llama_on_bedrock_gets_no_text_beside_calls_or_results(start_with, model):
+    model.will(Turn("I will.", call("write", path="a", content="").calls), say("Fine."))
+    session = await start_with("bedrock:us.meta.llama3-3-70b-instruct-v1:0", mode="default")
+    await session.run("Go.")
+    assert (await session.run("No, stop.")).response == "Fine."

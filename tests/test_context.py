@@ -17,7 +17,10 @@ async def test_the_first_request_is_small(start, model):
     model.will(say("Hi."))
     await (await start()).run("Hello.")
     assert model.last.size <= 7500
-    assert " ".join(model.last.tools) == "read write edit delete bash grep find ls todo repo_map"
+    assert (
+        " ".join(model.last.tools)
+        == "read write edit delete bash grep find ls todo repo_map recall pin save_memory"
+    )
 
 
 async def test_instructions_load_from_the_user_inward(start, model, repo, home):
@@ -107,7 +110,9 @@ async def test_a_long_run_is_compacted_within_the_window(start, model, repo, sum
     model.window = 8000
     _read_files(model, repo, 40, lambda request: summariser)
     task = "Read all the files.\nNever touch   the `giraffe`."
-    events = [event async for event in (await start(context_window=8000)).stream(task)]
+    events = [
+        event async for event in (await start(context_window=8000, masking=False)).stream(task)
+    ]
 
     assert events[-1].response == "All read."
     assert events.count(NodeStarted("compact")) >= 3

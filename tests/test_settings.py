@@ -199,8 +199,6 @@ def test_config_gives_each_source_and_no_secret(piton, home, repo, monkeypatch):
         api_key_env = "TEAM_KEY"
         headers = { X-Team = "hunter2" }
         parameters = { api_key = "hunter2", max_tokens = 5 }
-        [providers.xai]
-        api_key_env = "xai-hunter2"
     """)
     (home / ".env").write_text("TEAM_KEY=hunter2")
     write_files(
@@ -216,6 +214,9 @@ def test_config_gives_each_source_and_no_secret(piton, home, repo, monkeypatch):
     assert ran.json["TEAM_KEY"] == {"value": "***", "source": str(home / ".env")}
     assert "Skipped mode" in ran.stderr
     assert "hunter2" not in ran.stdout + piton("config").stdout
+    (home / "config.toml").write_text('providers.xai.api_key_env = "xai-hunter2"')
+    ran = piton("config")
+    assert ("not the key itself" in ran.stderr, "hunter2" in ran.stderr) == (True, False)
 
 
 def test_config_imports_no_engine(repo):

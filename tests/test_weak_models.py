@@ -45,6 +45,8 @@ async def test_a_leaked_call_goes_through_approval(start, model, repo, leak):
     [
         f"It looks like this:\n```xml\n<tool_call>\n{_JSON}\n</tool_call>\n```",
         "Qwen writes `<function=grep>` for that.",
+        "Qwen emits its calls as <tool_call> tags, which the server parses.",
+        f"The fixture holds:\n\n    <tool_call>{_JSON}</tool_call>",
         '{"name": "my-package", "parameters": {}}',
         "Wrap it in <think> tags, and end with </think> as usual.",
     ],
@@ -59,6 +61,7 @@ async def test_an_example_is_left_alone(start, model, answer):
     [
         say('<tool_call>{"name": "write", "arguments": {"path": "a", "content": "hal'),
         say("<function=write><parameter=path>a</parameter><parameter=content>hal"),
+        say('<tool_call>{"name": "read", "arguments": {...}}</tool_call>'),
         Turn(thought=f"<tool_call>{_JSON}</tool_call>"),
     ],
 )
@@ -113,7 +116,14 @@ def test_nearly_right_json_is_mended(text, meant):
 
 @pytest.mark.parametrize(
     "text",
-    ['{"a": "x = ""; y"}', '{"a": "c = "#fff"\n}', r'{"a": "\d\b"}', '{"a": NaN}', "[" * 9999],
+    [
+        '{"a": "x = ""; y"}',
+        '{"a": "c = "#fff"\n}',
+        r'{"a": "\d\b"}',
+        '{"a": NaN}',
+        '{"a": 1e999}',
+        "[" * 9999,
+    ],
 )
 def test_what_would_take_a_guess_is_refused(text):
     with pytest.raises(ValueError, match="JSON"):

@@ -71,7 +71,7 @@ def _started(job: Job, command: str) -> Result:
 
 async def _outcome(context: ToolContext, job: Job, command: str) -> Result:
     ending = await context.shell.wait(job, lambda text: context.show(without_terminal_codes(text)))
-    output = new_output(job, context.output_bytes)
+    output = await new_output(job, context.output_bytes, only_reads=context.placement.only_reads)
     failure, status = how_it_ended(ending)
     is_lost = ending is not None and ending.ended_by == "directory"
     ended_in = (

@@ -33,7 +33,7 @@ async def job_output(context: ToolContext, id: str, wait_for: str = "", timeout:
             break
         await context.shell.next_news()
     missed = f"{wait_for!r} has not appeared" if wait_for and not has_appeared else ""
-    return report(new_output(job, context.output_bytes), state_of(job), missed)
+    return report(await new_output(job, context.output_bytes), state_of(job), missed)
 
 
 @tool(effect=Effect.NOTE)
@@ -42,7 +42,9 @@ async def job_stop(context: ToolContext, id: str) -> str:
     job = _job(context, id)
     was_alive = job.is_alive()
     await context.shell.stop(job)
-    return report(new_output(job, context.output_bytes), "stopped" if was_alive else state_of(job))
+    return report(
+        await new_output(job, context.output_bytes), "stopped" if was_alive else state_of(job)
+    )
 
 
 def _job(context: ToolContext, name: str) -> Job:

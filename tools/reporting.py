@@ -1,10 +1,10 @@
 """Telling the model what came of a command. `bash` and the job tools share this."""
 
+import asyncio
 import signal
 
-from ..context.clipping import with_gap
+from ..context.clipping import shortened
 from ..core.errors import ToolFailure
-from ..core.text import without_terminal_codes
 from ..workspace.job import Ending, Job
 from ..workspace.shell import LARGEST_OUTPUT
 
@@ -35,21 +35,17 @@ def state_of(job: Job) -> str:
     return "running" if job.is_alive() else how_it_ended(job.ending())[1]
 
 
-def new_output(job: Job, room: int) -> str:
-    """What the model has not been given, as clean text. If that is too long, its start and end."""
+async def new_output(job: Job, room: int, *, only_reads: bool = False) -> str:
+    """What the model has not been given, as clean text of a size that it has room for."""
+    start, job.shown = job.shown, job.size()
+    size, is_wanted = job.shown - start, False if start else only_reads or None
 
-    def part(start: int, size: int) -> str:
-        return without_terminal_codes(job.read(start, size)[0].decode(errors="replace"))
+    def shorten() -> str:
+        return shortened(
+            lambda at, most: job.read(start + at, most)[0], size, room, job.log, is_wanted=is_wanted
+        )
 
-    start, end = job.shown, job.size()
-    job.shown = end
-    if end - start <= room:
-        return part(start, end - start).rstrip()
-    first, last = room // 8, room * 3 // 8
-    rest = f"To see them, grep or read {job.log}"
-    return with_gap(
-        part(start, first), end - start - first - last, part(end - last, last).rstrip(), rest
-    )
+    return shorten() if size <= room else await asyncio.to_thread(shorten)
 
 
 def report(output: str, *remarks: str) -> str:

@@ -13,9 +13,11 @@ from langchain_core.utils.json_schema import dereference_refs
 from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
+from ..context.memory import Memories
 from ..core.errors import ToolError, UsageError
-from ..core.messages import Json, Result
+from ..core.messages import Json, Pin, Result
 from ..core.text import storable
+from ..storage.log import MessageLog
 from ..workspace.change import Change
 from ..workspace.files import Files
 from ..workspace.places import Places
@@ -34,6 +36,9 @@ class ToolContext:
     directory: Path  # where the next command starts
     placement: Placement  # where the policy has put this command
     jobs: Mapping[str, str]  # each background job's id and command
+    log: MessageLog
+    pins: list[Pin]
+    memories: Memories
     output_bytes: int  # how much of a result the model's window has room for
     show: Callable[[str], None]  # puts output on the user's screen while the tool runs
     end_plan_mode: Callable[[], Awaitable[None]]
@@ -55,6 +60,10 @@ class Tool:
     @property
     def name(self) -> str:
         return self.function.__name__
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.function.__module__.startswith(f"{__package__}.")
 
     @property
     def description(self) -> str:
@@ -131,7 +140,11 @@ class Tool:
             if name not in self._context_parameters
             and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
         }
-        config = ConfigDict(extra="forbid", alias_generator=lambda name: name.removeprefix("p_"))
+        config = ConfigDict(
+            extra="forbid",
+            alias_generator=lambda name: name.removeprefix("p_"),
+            coerce_numbers_to_str=True,
+        )
         return create_model(self.name, __config__=config, **fields)
 
 

@@ -13,14 +13,31 @@ from .find import find
 from .grep import grep
 from .jobs import job_output, job_stop
 from .ls import ls
+from .pin import pin
 from .propose_plan import propose_plan
 from .read import read
+from .recall import recall
 from .repo_map import repo_map
+from .save_memory import save_memory
 from .todo import todo
 from .tool import Tool
 from .write import write
 
-_ALWAYS = (read, write, edit, delete, bash, grep, find, ls, todo, repo_map)
+_ALWAYS = (
+    read,
+    write,
+    edit,
+    delete,
+    bash,
+    grep,
+    find,
+    ls,
+    todo,
+    repo_map,
+    recall,
+    pin,
+    save_memory,
+)
 _FOR_JOBS = (job_output, job_stop)
 
 

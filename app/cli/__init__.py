@@ -6,11 +6,11 @@ import typer
 
 from ...core.errors import PitonError, UsageError
 from ..request import Changing, Reading
-from . import approvals, debugging, sessions, setup
+from . import approvals, debugging, memory, sessions, setup
 from .common import command_help, commands
 from .run import runner
 
-__all__ = ["approvals", "debugging", "dispatch", "sessions", "setup"]
+__all__ = ["approvals", "debugging", "dispatch", "memory", "sessions", "setup"]
 
 
 def dispatch(arguments: list[str]) -> int:

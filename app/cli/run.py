@@ -89,6 +89,12 @@ def run(
         bool, Option("--show-reasoning-summary", help="After a turn, a line for each step.")
     ] = False,
     show_trace: Annotated[bool, Option("--show-trace", help="Both of the above.")] = False,
+    show_context_stats: Annotated[
+        bool, Option("--show-context-stats", help="How full the window is, at each request.")
+    ] = False,
+    show_prompt_plan: Annotated[
+        bool, Option("--show-prompt-plan", help="What each request holds and leaves out.")
+    ] = False,
     debug_llm: Annotated[
         bool, Option("--debug-llm", help="Print requests and responses to stderr.")
     ] = False,
@@ -125,6 +131,8 @@ def run(
         plain=plain or is_plain_terminal(),
         show_status=show_status or show_trace,
         show_reasoning_summary=show_reasoning_summary or show_trace,
+        show_context_stats=show_context_stats,
+        show_prompt_plan=show_prompt_plan,
         debug_llm_file=debug_llm_file,
         settings={
             "model": model,

@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Awaitable, Sequence
 from contextlib import aclosing, suppress
+from typing import Any, TypeVar
 
 from ...core import VERSION
 from ...core.errors import Cancelled, PitonError
@@ -16,7 +17,6 @@ from ...nodes.pausing import Stride
 from ..diagnostics import Diagnostics
 from ..drawing import MUTED
 from ..options import Options
-from ..request import Printed
 from ..setup.dialogue import Dialogue
 from ..setup.terminal import TerminalDialogue
 from ..signals import ENDING, on_signals
@@ -24,6 +24,8 @@ from ..slash import is_command, run_command
 from .approval import Approval
 from .prompts import Prompts
 from .transcript import Transcript
+
+_T = TypeVar("_T")
 
 
 class LineChat:
@@ -38,7 +40,7 @@ class LineChat:
         self._transcript = Transcript(plain=options.plain or not sys.stdout.isatty())
         self._prompts = Prompts(plain=options.plain, label=self.label)
         self._first_stride: Stride | None = options.stride
-        self._work: asyncio.Future[Printed] | None = None
+        self._work: asyncio.Future[Any] | None = None
         self._is_leaving = False
 
     async def run(self, task: str | None) -> int:
@@ -81,6 +83,9 @@ class LineChat:
         await self.take_up(None)
 
     async def take_up(self, task: str | None) -> None:
+        self.session.listen(
+            lambda notice: self._prompts.above(lambda: self._transcript.show(notice))
+        )
         await self._greet()
         status, stride, self._first_stride = self.session.status, self._first_stride, None
         if task or status not in ("done", "cancelled", "paused"):
@@ -103,7 +108,7 @@ class LineChat:
         except (KeyboardInterrupt, EOFError):
             return "n"
 
-    async def cancellable(self, work: Awaitable[Printed]) -> Printed:
+    async def cancellable(self, work: Awaitable[_T]) -> _T:
         """Ctrl-C stops it, and not the chat."""
         self._work = asyncio.ensure_future(work)
         try:

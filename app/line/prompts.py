@@ -3,9 +3,10 @@
 import asyncio
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.application import get_app_or_none, run_in_terminal
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.formatted_text import FormattedText
@@ -50,6 +51,13 @@ class Prompts:
         discard_typed_keys()
         clear_typeahead(self._answers.input)
         return (await self.edit(question, "")).strip()
+
+    def above(self, draw: Callable[[], None]) -> None:
+        """Print without spoiling what is being typed."""
+        if get_app_or_none():
+            run_in_terminal(draw)
+        else:
+            draw()
 
     async def edit(self, label: str, text: str) -> str:
         asked = FormattedText([("bold", f"{label} ")])

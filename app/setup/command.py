@@ -78,6 +78,8 @@ def _draft_from(configuration: Configuration, wishes: Wishes) -> Draft | None:
                 "or a new name without a colon, and --base-url."
             )
         table = {"type": "openai"} | table
+    elif known[name].headers and table.get("base_url") not in (None, known[name].base_url):
+        raise UsageError(f"{name} has headers for its old address. Give the new one a new name.")
     elif known[name].api_key_env and table.get("base_url") not in (None, known[name].base_url):
         table["api_key_env"] = ""  # the old address's key must not follow it to the new one
     draft = Draft(configuration, name, model, table)

@@ -89,12 +89,15 @@ async def key(draft: Draft, dialogue: Dialogue) -> None:
 def store_key(draft: Draft, secret: str) -> None:
     if not secret:
         raise UsageError("The key is empty.")
-    described = draft.described
-    is_the_service = draft.provider == described.type and not described.base_url
-    usual = SERVICES[described.type].key_variables if is_the_service else ()
-    variable = described.api_key_env or next(iter(usual), None)
-    if variable is None or os.environ.get(variable):  # the process's would hide the stored one
-        variable = variable_for(draft.provider, secret, draft.environment)
+    described, environment = draft.described, draft.environment
+    service = SERVICES[described.type]
+    is_usual = draft.provider == described.type and not described.base_url
+    if is_usual and (address := environment.get(service.url_variable)):
+        draft.table["base_url"], is_usual = address, False  # the key is that host's alone
+    variable = described.api_key_env or next(iter(service.key_variables * is_usual), None)
+    # Another key is never overwritten: some other project or provider may be using it.
+    if variable is None or variable in os.environ or environment.get(variable, secret) != secret:
+        variable = variable_for(draft.provider, secret, environment)
         draft.table["api_key_env"] = variable
     draft.keys[variable] = secret
 

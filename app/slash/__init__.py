@@ -1,6 +1,6 @@
 """Slash commands. Importing a module of them declares them, for every interactive front end."""
 
-from . import access, basic, debugging, jobs, models, sessions, setup, tools
+from . import access, basic, context, debugging, jobs, memory, models, sessions, setup, tools
 from .registry import COMMANDS, Chat, is_command, run_command
 
 __all__ = [
@@ -8,9 +8,11 @@ __all__ = [
     "Chat",
     "access",
     "basic",
+    "context",
     "debugging",
     "is_command",
     "jobs",
+    "memory",
     "models",
     "run_command",
     "sessions",

@@ -19,6 +19,7 @@ async def model(chat: Chat, rest: str) -> None:
     if name:
         await session.switch_model(name)
     if "--save" in rest:
+        await session.facts()  # raises if Ollama or the embedded runtime cannot serve it
         save_settings(path := session.home / "config.toml", {"model": session.model})
         chat.say(f"Saved as the default in {path}.")
     chat.say(f"The model is {session.model}.")

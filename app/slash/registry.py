@@ -5,13 +5,14 @@ import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from ...core.errors import UsageError
 from ...graph import Agent, Session
 from ...nodes.pausing import Stride
-from ..request import Printed
 from ..setup.dialogue import Dialogue
+
+_T = TypeVar("_T")
 
 
 class Chat(Protocol):
@@ -27,7 +28,7 @@ class Chat(Protocol):
     async def switch_to(self, session: Session) -> None: ...
     async def turn(self, message: str | None, stride: Stride | None = None) -> None: ...
     async def ask(self, question: str) -> str | None: ...
-    async def cancellable(self, work: Awaitable[Printed]) -> Printed: ...
+    async def cancellable(self, work: Awaitable[_T]) -> _T: ...
 
 
 Handler = Callable[[Chat, str], Awaitable[None]]

@@ -7,7 +7,7 @@ from itertools import pairwise
 from ...core.errors import UsageError
 from ...core.messages import Json
 from ...nodes.services import Services
-from ...nodes.state import OpenCall
+from ...nodes.state import OpenCall, Update
 from ...storage.log import changes_in
 from ...workspace.change import remove_drafts
 from ..thread import Thread
@@ -121,11 +121,13 @@ class Debugger:
         ):
             raise UsageError("Nothing was changed.")
         now = await self.settle()
-        was_parked = bool(self._services.record.pending)
         update, next_node = await amended(amendment, now.state, now.next, self._services)
-        await self._thread.write_checkpoint(
-            update | {"account": f"amended: {', '.join(changed)}"}, next_node
-        )
+        return await self.record(update | {"account": f"amended: {', '.join(changed)}"}, next_node)
+
+    async def record(self, update: Update, next_node: str | None) -> str:
+        """Write a checkpoint, and give its name. A question that was waiting is asked again."""
+        was_parked = bool(self._services.record.pending)
+        await self._thread.write_checkpoint(update, next_node)
         checkpoint = (await self._timeline.at()).name
         await self._raise_questions(was_parked)
         return checkpoint

@@ -75,6 +75,9 @@ class Bedrock(Wire):
         for position, message in enumerate(request.messages):
             entry = Entry(message["role"])
             blocks = [block for block in message["content"] if "cachePoint" not in block]
+            kinds = {kind for block in blocks for kind in block}
+            is_mixed = "text" in kinds and kinds & {"toolUse", "toolResult"}
+            assert not (is_mixed and "meta." in request.model), "text beside calls or results"
             for block in blocks:
                 ((kind, value),) = block.items()
                 if kind == "toolResult":

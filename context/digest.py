@@ -1,0 +1,190 @@
+"""A long log in a few lines: its start, its end, and what stands out in between.
+
+A line's shape is the set of the log's common words that it has. The one line that lacks PASSED, or
+ok, or a tick, has a rare shape, so nothing here knows any tool's format.
+"""
+
+import math
+import re
+import string
+from bisect import bisect
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from ..core.text import counted, without_terminal_codes
+from .budget import size_of
+
+Read = Callable[[int, int], bytes]  # so many bytes from a position
+Line = tuple[int, bytes]  # its number, and its start
+Key = tuple[bytes, frozenset[bytes]]  # a first word, for want of the commonest; the common words
+
+USUAL_BYTES = 1900
+_COMMON = 0.1  # of the lines have a common word
+_COMMONEST = 0.4
+_FEW_ALARMS, _FEW_ODD, _NEAR = 20, 8, 5
+_LONGEST_LINE = 200
+_HEAD_BYTES, _TAIL_BYTES = 160, 520  # in a digest of the usual size
+_GAP_BYTES = 14
+_MOST_KEPT_OF_A_SHAPE = 100
+_MOST_SHAPES = 20_000
+_BLOCK, _SAMPLES, _SAMPLE = 1 << 20, 64, 1 << 13
+
+_PUNCTUATION = string.punctuation.replace("_", "").encode()
+_AS_WORDS = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
+# These only order the rare lines, when there is no room for all.
+_ALARM = re.compile(
+    r"(?<![\w/.-])(\w*(error|exception)s?|fail(ed|ures?|ing|s)?|fatal|panic(ked)?|abort(ed)?|not ok"
+    r"|assert(ion)?|expected|undefined|cannot|denied|traceback)(?![\w/-])|✕|✖|✗|✘|❌".encode(),
+    re.IGNORECASE,
+)
+
+
+@dataclass(slots=True)
+class _Shape:
+    count: int = 0
+    lines: list[Line] = field(default_factory=list)
+
+
+def digest(read: Read, size: int, room: int) -> str:
+    """About `USUAL_BYTES` of a log that repeats itself, and up to `room` of any other text."""
+    shares = _common_words(read, size)
+    common = frozenset(shares)
+    commonest = frozenset(word for word, share in shares.items() if share >= _COMMONEST)
+    shapes: dict[Key, _Shape] = {}
+    head: list[Line] = []
+    tail: deque[Line] = deque(maxlen=room // 20)
+    for lines in _blocks_of_lines(read, size):
+        head = head or lines[: room // 20]
+        tail.extend(lines[-room // 20 :])
+        _sort_into(shapes, lines, common, commonest)
+    total = tail[-1][0]
+
+    # Words that merely often occur make rare shapes by chance. The commonest words do not.
+    kin: Counter[Key] = Counter()
+    for (first, words), shape in shapes.items():
+        kin[first, words & commonest] += shape.count
+    most = max(5, min(total // 50, _MOST_KEPT_OF_A_SHAPE))
+    odd, rare, usual = [], [], []
+    for (first, words), shape in shapes.items():
+        is_odd = kin[first, words & commonest] <= most
+        (odd if is_odd else rare if shape.count <= most else usual).append(shape)
+    alarms = sorted(line for shape in odd for line in shape.lines if _is_alarm(line))
+    if 2 * sum(shape.count for shape in (*rare, *usual)) > total and len(alarms) <= _FEW_ALARMS:
+        room = min(room, USUAL_BYTES)
+
+    chosen = _Choice(room)
+    chosen.take(reversed(tail), _TAIL_BYTES * room // USUAL_BYTES, in_a_row=True)
+    chosen.take(iter(head), _HEAD_BYTES * room // USUAL_BYTES, in_a_row=True)
+    chosen.take(_by_interest(odd, alarms, rare, usual), room, in_a_row=False)
+    return chosen.text(total)
+
+
+def _common_words(read: Read, size: int) -> dict[bytes, float]:
+    """With the share of the lines that have each, going by samples."""
+    starts = range(0, size, max(size // _SAMPLES, _SAMPLE))
+    sample = b"\n".join(read(start, _SAMPLE) for start in starts)
+    lines = [line for line in _words_of(sample).split(b"\n") if line.strip()]
+    counts = Counter(word for line in lines for word in set(line.split()))
+    return {word: n / len(lines) for word, n in counts.items() if n >= _COMMON * len(lines)}
+
+
+def _words_of(data: bytes) -> bytes:
+    return (_COLOUR.sub(b"", data) if b"\x1b" in data else data).translate(_AS_WORDS)
+
+
+def _blocks_of_lines(read: Read, size: int) -> Iterator[list[Line]]:
+    number, unfinished = 1, b""
+    for start in range(0, size, _BLOCK):
+        *lines, rest = (unfinished + read(start, min(_BLOCK, size - start))).split(b"\n")
+        unfinished = rest[: 4 * _LONGEST_LINE]
+        if lines:
+            yield list(enumerate(lines, number))
+            number += len(lines)
+    if unfinished or number == 1:
+        yield [(number, unfinished)]
+
+
+def _sort_into(
+    shapes: dict[Key, _Shape],
+    lines: list[Line],
+    common: frozenset[bytes],
+    commonest: frozenset[bytes],
+) -> None:
+    worded = _words_of(b"\n".join(text for _, text in lines)).split(b"\n")
+    for line, words in zip(lines, map(bytes.split, worded), strict=True):
+        has = common.intersection(words)
+        first = words[0].rstrip(b"0123456789")[:40] if words and commonest.isdisjoint(has) else b""
+        key = first, has
+        if (shape := shapes.get(key)) is None:
+            if len(shapes) >= _MOST_SHAPES * (2 if _is_alarm(line) else 1):
+                continue
+            shape = shapes[key] = _Shape()
+        shape.count += 1
+        if shape.count <= _MOST_KEPT_OF_A_SHAPE:
+            shape.lines.append((line[0], line[1][: 4 * _LONGEST_LINE]))
+
+
+def _is_alarm(line: Line) -> bool:
+    return bool(_ALARM.search(_COLOUR.sub(b"", line[1][: 4 * _LONGEST_LINE])))
+
+
+def _by_interest(
+    odd: list[_Shape], alarms: list[Line], rare: list[_Shape], usual: list[_Shape]
+) -> Iterator[Line]:
+    """Odd lines that sound alarming, and those near them; then, rarest first, all that may be."""
+    numbers = [number for number, _ in alarms]
+
+    def distance(line: Line) -> float:
+        after = bisect(numbers, line[0])
+        near = numbers[max(after - 1, 0) : after + 1]
+        return min((abs(line[0] - number) for number in near), default=math.inf)
+
+    def rarest_first(shapes: list[_Shape]) -> list[Line]:
+        return [line for shape in sorted(shapes, key=lambda s: s.count) for line in shape.lines]
+
+    odd_lines = rarest_first(odd)
+    yield from sorted((line for line in odd_lines if distance(line) <= _NEAR), key=distance)
+    yield from odd_lines[:_FEW_ODD]
+    suspects = list(filter(_is_alarm, rarest_first(rare)))
+    yield from suspects if not alarms or len(suspects) <= _FEW_ODD else ()
+    yield from [line for shape in usual if _is_alarm(line := shape.lines[0])][:2]
+    yield from odd_lines
+    yield from () if alarms else rarest_first(rare)[:_FEW_ODD]
+
+
+class _Choice:
+    def __init__(self, room: int) -> None:
+        self._room = room
+        self._lines: dict[int, str] = {}
+        self._texts: set[str] = set()
+
+    def take(self, lines: Iterator[Line], most: int, *, in_a_row: bool) -> None:
+        floor = max(self._room - most, 0)
+        for number, data in lines:
+            text = _shown(data)
+            if number in self._lines or not (in_a_row or (text and text not in self._texts)):
+                continue
+            has_neighbour = number - 1 in self._lines or number + 1 in self._lines
+            cost = size_of(text) + 1 + (0 if has_neighbour else _GAP_BYTES)
+            if self._room - cost >= floor:
+                self._lines[number], self._room = text, self._room - cost
+                self._texts.add(text)
+            elif in_a_row or self._room - floor < 2 * _GAP_BYTES:
+                return
+
+    def text(self, total: int) -> str:
+        parts, last = [], 0
+        for number, text in [*sorted(self._lines.items()), (total + 1, "")]:
+            if gap := number - last - 1:
+                parts.append(f"[{counted(gap, 'line')}]")
+            parts.append(text)
+            last = number
+        return "\n".join(parts).strip("\n")
+
+
+def _shown(data: bytes) -> str:
+    text = without_terminal_codes(data[: 4 * _LONGEST_LINE].decode(errors="replace")).rstrip()
+    text = re.sub(r"([ =_.*#~-])\1{8,}", r"\1\1\1\1", text)  # padding and rules
+    return text if len(text) <= _LONGEST_LINE else f"{text[: _LONGEST_LINE - 1]}…"

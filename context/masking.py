@@ -1,0 +1,80 @@
+"""Old output shrinks to a stub that can be recalled. The log keeps it whole."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal
+
+from ..core.messages import Result
+from ..core.text import counted, one_line
+from ..storage.log import ROOT, Entry
+
+Reason = Literal["old output", "read again later", "the window pressed"]
+RESULTS_KEPT = 10
+
+_SHORT = 200  # characters, which a stub would hardly shorten
+_URL = re.compile(r"https?://[^\s\"'<>()\[\]]{4,200}")
+_MOST_URLS = 5
+_PAGE_END = re.compile(r"offset=(\d+) continues\]$")
+
+
+def reasons_to_mask(entries: Sequence[Entry], masked: int, pressed: int) -> dict[int, Reason]:
+    """By entry. Nothing after `masked` has a say, so the prompt only grows until that moves."""
+    reasons: dict[int, Reason] = {}
+    later: dict[str, list[tuple[int, float]]] = {}
+    for entry in reversed(entries) if masked else ():
+        if entry.id > masked or not isinstance(result := entry.message, Result):
+            continue
+        reason: Reason | None = "old output"
+        if page := _page_of(result):
+            path, first, end = page
+            pages = later.setdefault(path, [])
+            is_covered = any(start <= first and end <= stop for start, stop in pages)
+            pages += [] if is_covered else [(first, end)]
+            is_pressed = entry.id <= pressed
+            reason = (
+                "read again later" if is_covered else "the window pressed" if is_pressed else None
+            )
+        if reason and not result.is_lasting and (len(result.text) > _SHORT or result.images):
+            reasons[entry.id] = reason
+    return reasons
+
+
+def before_the_kept(entries: Sequence[Entry]) -> int:
+    """The newest entry that is neither among the last ten results nor unseen by the model."""
+    results, is_seen = 0, False
+    for entry in reversed(entries):
+        is_result = isinstance(entry.message, Result)
+        is_seen = is_seen or entry.message.kind == "reply"
+        results += is_result
+        if is_result and is_seen and results > RESULTS_KEPT:
+            return entry.id
+    return ROOT
+
+
+def stub_of(entry: Entry) -> Result:
+    result = entry.message
+    assert isinstance(result, Result)
+    return _stub(entry.id, result.text, result.call_id, result.tool, result.failure)
+
+
+@lru_cache(maxsize=8192)  # each is needed for every request
+def _stub(entry_id: int, text: str, call_id: str, tool: str, failure: str | None) -> Result:
+    lines = counted(text.count("\n") + 1, "line")
+    ending = one_line(text.rpartition("\n")[2].strip("[]"), 40) if failure else ""
+    urls = " ".join(list(dict.fromkeys(_URL.findall(text)))[:_MOST_URLS])
+    facts = "; ".join(filter(None, [f"{lines} hidden: recall {entry_id}", ending, urls]))
+    return Result(f"[{facts}]", failure, call_id=call_id, tool=tool)
+
+
+def _page_of(result: Result) -> tuple[str, int, float] | None:
+    """The file and the lines that it gives the model. Writing or deleting one gives them all."""
+    if result.failure or not result.seen or result.tool not in ("read", "write", "delete"):
+        return None
+    first, more = result.text[:12].partition("\t")[0], _PAGE_END.search(result.text[-40:])
+    return (
+        next(iter(result.seen)),
+        int(first) if first.isdecimal() else 1,
+        int(more[1]) if more else math.inf,
+    )

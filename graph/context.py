@@ -1,0 +1,66 @@
+"""What the model is shown, seen and steered from outside: `session.context`."""
+
+from ..context.budget import tokens_in
+from ..context.contents import Contents, contents_of
+from ..context.memory import Memories
+from ..context.standing import check_pin, live_pins
+from ..context.view import tokens_in_view
+from ..core.errors import UsageError
+from ..core.messages import Pin, PinKind
+from ..core.text import storable
+from ..nodes.compact import fold
+from ..nodes.services import Services
+from .debugger.debugger import Debugger
+from .thread import Thread
+
+
+class Context:
+    def __init__(self, thread: Thread, debugger: Debugger, services: Services) -> None:
+        self._thread, self._debugger, self._services = thread, debugger, services
+
+    @property
+    def memories(self) -> Memories:
+        return self._services.memories
+
+    @property
+    def memory_index(self) -> str:
+        """As the model has it."""
+        return self._services.memory_index
+
+    async def contents(self) -> Contents:
+        services, state = self._services, await self._thread.state()
+        log, preamble, model = services.log, services.preamble, services.model.endpoint.name
+        tokens = tokens_in_view(log, state.head, state.cut, model, tokens_in(preamble.text))
+        return contents_of(log, state.head, state.cut, preamble, await services.budget(), tokens)
+
+    async def compact(self, focus: str = "") -> None:
+        """Fold all but the newest steps into a summary. A turn that had ended stays so."""
+        if not self._services.journal.has_begun:
+            raise UsageError("There is nothing to compact yet.")
+        if reason := self._services.out_of_money:
+            raise UsageError(reason)
+        now = await self._debugger.settle()
+        update = await fold(now.state, self._services, focus=storable(focus), is_asked_for=True)
+        if "cut" not in update:
+            raise UsageError("There is nothing to compact yet.")
+        await self._debugger.record(update, "plan" if now.next in ("llm", "compact") else now.next)
+
+    async def pins(self) -> list[Pin]:
+        head = (await self._thread.state()).head
+        return live_pins(self._services.record.pins, self._services.log, head)
+
+    async def pin(self, text: str, kind: PinKind = "fact") -> None:
+        check_pin(pin := Pin(storable(text).strip(), kind), await self.pins())
+        self._services.record.add_pin(pin)
+        await self._services.journal.save_if_begun()
+
+    async def unpin(self, pin: Pin) -> None:
+        record = self._services.record
+        record.pins = [other for other in record.pins if other != pin]
+        await self._services.journal.save_if_begun()
+
+    async def refresh(self) -> None:
+        """Read the memories and instructions again. The provider's cache starts anew."""
+        self.memories.write_indexes()
+        self._services.record.memory_index = None
+        await self._services.configure()

@@ -1,0 +1,54 @@
+"""What Piton has to tell the model before its next request."""
+
+from collections.abc import Iterator
+
+from ..context import standing
+from ..context.instructions import instruction_file
+from ..context.repetition import NUDGE_AT, repetitions
+from ..core.messages import Result, Said
+from ..core.text import one_line
+from ..tools.reporting import state_of
+from .services import Services
+from .state import State, Update
+
+_MOST_FOLDERS = 8  # whose instructions outlast a compaction
+_REPEATING = (
+    f"[You have made the same calls {NUDGE_AT} times, with the same results. "
+    "Try something else, or say what stops you.]"
+)
+
+
+async def add_notes(state: State, services: Services) -> Update:
+    log, places, commands = services.log, services.places, services.record.jobs
+    ended = [job for job in map(services.shell.job, state.jobs) if not job.is_alive()]
+    texts = [
+        f"[Job {job.name} has ended ({state_of(job)}): {one_line(commands.get(job.name, ''), 80)}]"
+        for job in ended
+    ]
+    has_results = state.head and isinstance(log[state.head].message, Result)
+    if has_results and repetitions(log, state.head, state.repeats_since) == NUDGE_AT:
+        texts.append(_REPEATING)
+    reached = standing.folders_reached(log, state.head, places)
+    reached = [folder for folder in reached if instruction_file(places.root / folder)]
+    folders = [*(f for f in state.folders if f not in reached), *reached][-_MOST_FOLDERS:]
+
+    notes = [Said(text, by="piton") for text in (*texts, state.note) if text]
+    notes += _standing(state, services, folders)
+    ids = await log.extend(state.head, [*notes]) if notes else [state.head]
+    now = {
+        "head": ids[-1],
+        "note": "",
+        "folders": folders,
+        "jobs": [name for name in state.jobs if name not in {job.name for job in ended}],
+    }
+    return {name: value for name, value in now.items() if value != getattr(state, name)}
+
+
+def _standing(state: State, services: Services, folders: list[str]) -> Iterator[Said]:
+    log, record = services.log, services.record
+    if folders or record.has_had_pins:
+        in_view = standing.standing_in(log.path(state.head, after=state.cut["folded"]))
+        yield from standing.notes_for_folders(folders, in_view, services.places, services.emit)
+        yield from standing.notes_for_pins(
+            standing.live_pins(record.pins, log, state.head), in_view
+        )
