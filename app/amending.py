@@ -5,13 +5,15 @@ import os
 import shlex
 import subprocess
 from dataclasses import astuple, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import UsageError
 from ..core.messages import Json, Result, Said
 from ..core.text import decode
 from ..storage.folder import open_private
-from .request import Printed
+from .chat import Chat
+from .request import Person, Printed
 
 if TYPE_CHECKING:
     from ..graph import Session
@@ -30,16 +32,22 @@ class Flags:
     model: str | None
 
 
-async def amend(session: "Session", flags: Flags) -> Printed:
+async def amend(session: "Session", person: Person, flags: Flags) -> Printed:
     await session.debugger.settle()
     has_flags = any(value is not None for value in astuple(flags))
-    changes = await (_from_flags(session, flags) if has_flags else _from_editor(session))
+    changes = await (_from_flags(session, flags) if has_flags else _from_editor(session, person))
     checkpoint = await session.debugger.amend(**changes)
     outcome = {"session": session.id, "status": session.status, "checkpoint": checkpoint}
     asked = ", ".join(question.id for question in await session.pending())
     return outcome, f"Amended, as {checkpoint}. " + (
         f"Waiting for approval: {asked}" if asked else "Resume to go on."
     )
+
+
+async def run_editor(path: Path) -> None:
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    if subprocess.run(f"{editor} {shlex.quote(str(path))}", shell=True).returncode:
+        raise UsageError("The editor failed, so nothing was changed. Set EDITOR, or use flags.")
 
 
 async def _from_flags(session: "Session", flags: Flags) -> Json:
@@ -64,7 +72,7 @@ async def _from_flags(session: "Session", flags: Flags) -> Json:
     return changes
 
 
-async def _from_editor(session: "Session") -> Json:
+async def _from_editor(session: "Session", person: Person) -> Json:
     entries = (await session.timeline.entries_in_view())[-_MOST_EDITABLE:]
     calls = (await session.timeline.inspect())["calls"]
     before: Json = {
@@ -76,9 +84,7 @@ async def _from_editor(session: "Session") -> Json:
     path = session.trace_path.with_name("amendment.json")
     with open_private(path, "w") as file:
         file.write(json.dumps(before, indent=2, ensure_ascii=False).encode())
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    if subprocess.run(f"{editor} {shlex.quote(str(path))}", shell=True).returncode:
-        raise UsageError("The editor failed, so nothing was changed. Set EDITOR, or use flags.")
+    await (person.edit_file if isinstance(person, Chat) else run_editor)(path)
     try:
         return _differences(before, _object_in(decode(path.read_bytes()), str(path)))
     except (KeyError, TypeError, AttributeError):

@@ -22,7 +22,7 @@ with importing_engine():
     from ..workspace.snapshots.undoing import net_changes
 
 _MOST_LISTED = 40
-_SHOWN_APART = ("account", "calls", "cut", "prompt")
+_SHOWN_APART = ("account", "calls", "cut", "prompt", "response", "savings")
 
 
 def run_request(request: Reading | Changing) -> int:
@@ -83,6 +83,11 @@ async def history(timeline: Timeline, path: str | None) -> Printed:
 
 async def inspect(timeline: Timeline, at: str | None) -> Printed:
     found = await timeline.inspect(at)
+    heading = f"{found['checkpoint']}, step {found['step']}: {found['summary']}"
+    return found, "\n".join([heading, *(f"{label:<9}{text}" for label, text in state_rows(found))])
+
+
+def state_rows(found: Json) -> list[tuple[str, str]]:
     usage = found["usage"]
     cost = "unknown" if usage["cost"] is None else f"${usage['cost']:.4f}"
     tokens = "{input_tokens:,} tokens in ({cached_tokens:,} cached), {output_tokens:,} out"
@@ -91,7 +96,7 @@ async def inspect(timeline: Timeline, at: str | None) -> Printed:
         *(("waiting", f"{c['id']} {c['tool']} {_brief(c['arguments'])}") for c in found["calls"]),
         *(("added", _entry(added)) for added in found["added"]),
         *(("file", name) for name in found["changed_files"][:_MOST_LISTED]),
-        ("changed", _fields({k: v for k, v in found["changed"].items() if k != "account"})),
+        ("changed", _fields({k: v for k, v in found["changed"].items() if k not in _SHOWN_APART})),
         ("plan", _fields(found["plan"])),
         ("spent", f"{tokens.format(**usage)}; cost {cost}"),
         (
@@ -99,8 +104,7 @@ async def inspect(timeline: Timeline, at: str | None) -> Printed:
             _fields({k: v for k, v in found["state"].items() if v and k not in _SHOWN_APART}),
         ),
     ]
-    heading = f"{found['checkpoint']}, step {found['step']}: {found['summary']}"
-    return found, "\n".join([heading, *(f"{label:<9}{text}" for label, text in rows if text)])
+    return [row for row in rows if row[1]]
 
 
 def _entry(added: Json) -> str:
@@ -120,7 +124,10 @@ async def prompt(timeline: Timeline, at: str | None) -> Printed:
             f"{c['function']['name']} {c['function']['arguments']}"
             for c in message.get("tool_calls", [])
         ]
-        parts += [f"--- {message['role']}", *filter(None, [message["content"], *calls])]
+        text = message["content"]
+        if isinstance(text, list):
+            text = "\n".join(part.get("text", "[image]") for part in text)
+        parts += [f"--- {message['role']}", *filter(None, [text, *calls])]
     return request, "\n".join(parts)
 
 

@@ -1,7 +1,11 @@
 """From flags to an open session in the right front end."""
 
 import asyncio
-from contextlib import closing
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ..core.events import Done
 from ..core.home import piton_home
@@ -13,11 +17,19 @@ from .setup.starting import with_a_model
 from .startup import end_of_startup, importing_engine
 from .task import task_from
 
+if TYPE_CHECKING:
+    from ..graph import Agent, Session
+    from .tui.app import PitonApp
+    from .tui.chat import ScreenChat
+
 
 def launch(options: Options) -> int:
     try:
         task = task_from(options)
-        own_settings(piton_home(), {})  # a mistake is told before any question is asked
+        # A mistake is told before any question is asked.
+        given = {"theme": options.settings["theme"]} if options.settings.get("theme") else {}
+        theme = own_settings(piton_home(), given).theme
+        options = replace(options, plain=options.plain or theme == "mono")
         if not (options.headless or options.trust_project or options.resume):
             from .trust import offer_trust
 
@@ -27,18 +39,15 @@ def launch(options: Options) -> int:
 
             return run_tour()
         with closing(Diagnostics(ready)) as diagnostics:
-            return asyncio.run(_open_and_run(ready, task, diagnostics))
+            if ready.is_full_screen:
+                return _on_the_full_screen(ready, task, diagnostics, theme)
+            return asyncio.run(_in_lines(ready, task, diagnostics))
     except KeyboardInterrupt:  # before a session had its own handler
         return report(Done(None, "cancelled"), as_json=options.output != "text")
 
 
-async def _open_and_run(options: Options, task: str | None, diagnostics: Diagnostics) -> int:
-    with importing_engine():
-        from ..graph import Agent
-
-    async with Agent(
-        cwd=options.cwd, trust_project=options.trust_project, on_progress=tell, **options.settings
-    ) as agent:
+async def _in_lines(options: Options, task: str | None, diagnostics: Diagnostics) -> int:
+    async with _agent_for(options) as agent:
         if options.answering:
             from .answering import answered_session
 
@@ -48,10 +57,8 @@ async def _open_and_run(options: Options, task: str | None, diagnostics: Diagnos
             if isinstance(session, Done):
                 tell(f"piton: {session.notices[0]}")
                 return report(session, as_json=options.output != "text")
-        elif options.continues:
-            session = await agent.resume(options.resume, keep_files=options.keep_files)
         else:
-            session = await agent.new_session()
+            session = await _session_for(agent, options)
         if options.headless:
             from .oneshot import run_once
 
@@ -65,3 +72,50 @@ async def _open_and_run(options: Options, task: str | None, diagnostics: Diagnos
         return await (DebugChat if options.debugs else LineChat)(
             agent, session, options, diagnostics
         ).run(task)
+
+
+def full_screen_app(
+    options: Options, task: str | None, diagnostics: Diagnostics, theme: str
+) -> "PitonApp":
+    from ..core.project import folder_of_project
+    from ..workspace.places import existing_folder, workspace_root
+    from .drafts import Drafts
+    from .tui.app import PitonApp
+
+    @asynccontextmanager
+    async def opening(app: PitonApp) -> AsyncIterator["ScreenChat"]:
+        from .tui.chat import ScreenChat
+
+        async with _agent_for(options, app.tell_progress) as agent:
+            yield ScreenChat(app, agent, await _session_for(agent, options), options, diagnostics)
+
+    home, root = piton_home(), workspace_root(existing_folder(options.cwd))
+    return PitonApp(opening, Drafts(home, folder_of_project(home, root)), theme, task)
+
+
+def _on_the_full_screen(
+    options: Options, task: str | None, diagnostics: Diagnostics, theme: str
+) -> int:
+    for variable in ("COLUMNS", "LINES"):  # or Textual would keep to them through any resize
+        os.environ.pop(variable, None)
+    app = full_screen_app(options, task, diagnostics, theme)
+    code = app.run()
+    if app.failure:
+        raise app.failure
+    if app.chat and not app.chat.session.is_new:
+        tell(f"Resume with: piton --resume {app.chat.session.id}")
+    return 1 if code is None else code
+
+
+def _agent_for(options: Options, on_progress: Callable[[str], None] = tell) -> "Agent":
+    with importing_engine():
+        from ..graph import Agent
+
+    trust = options.trust_project
+    return Agent(cwd=options.cwd, trust_project=trust, on_progress=on_progress, **options.settings)
+
+
+async def _session_for(agent: "Agent", options: Options) -> "Session":
+    if options.continues:
+        return await agent.resume(options.resume, keep_files=options.keep_files)
+    return await agent.new_session()

@@ -34,7 +34,7 @@ async def run_once(
     with (
         on_signals(session.cancel, signal.SIGINT, *ENDING),
         on_signals(session.pause, signal.SIGQUIT),
-        _display(options, is_watched) as show,
+        _display(options, session.settings.theme, is_watched) as show,
     ):
         async with aclosing(session.stream(task, stride=options.stride)) as events:
             async for event in events:
@@ -61,11 +61,11 @@ async def run_once(
 
 
 @contextmanager
-def _display(options: Options, is_watched: bool) -> Iterator[Callable[[Event], None]]:
+def _display(options: Options, theme: str, is_watched: bool) -> Iterator[Callable[[Event], None]]:
     if is_watched:  # stdout and stderr are one screen, so the answer can stream
         from .line.transcript import Transcript
 
-        with Transcript(plain=options.plain) as transcript:
+        with Transcript(plain=options.plain, theme=theme) as transcript:
             yield transcript.show
     else:
         yield {"text": _tell_progress, "json": _tell_notices, "events": _print_event}[

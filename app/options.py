@@ -36,12 +36,17 @@ class Options:
     on_ask: OnAsk = "park"
     trust_project: bool = False
     plain: bool = field(default_factory=lambda: is_plain_terminal())
+    wants_lines: bool = False
     show_status: bool = False
     show_reasoning_summary: bool = False
     show_context_stats: bool = False
     show_prompt_plan: bool = False
     debug_llm_file: Path | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # None where a flag was not given
+
+    @property
+    def is_full_screen(self) -> bool:
+        return not (self.headless or self.plain or self.wants_lines or self.debugs)
 
 
 def output_of(as_json: bool, events: bool) -> Output:

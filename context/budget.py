@@ -10,7 +10,7 @@ _TOKENS_AROUND_A_MESSAGE = 12
 _TOKENS_OF_AN_IMAGE = 1600
 _TOKENS_AROUND_A_CALL = 24
 _USUAL_REPLY = 16_384
-_USUAL_OUTPUT_BYTES = 16_000
+USUAL_OUTPUT_BYTES = 16_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Budget:
     @property
     def output_bytes(self) -> int:
         """Of one tool result."""
-        return min(_USUAL_OUTPUT_BYTES, bytes_in(self.prompt // 6))
+        return min(USUAL_OUTPUT_BYTES, bytes_in(self.prompt // 6))
 
 
 def bytes_in(tokens: int) -> int:

@@ -6,7 +6,7 @@ from ..core.text import without_terminal_codes
 from .budget import size_of
 from .digest import Read, digest
 
-_LONGEST_USUAL_LINE = 1000
+_LONGEST_USUAL_LINE = 2000
 
 
 def shortened(read: Read, size: int, room: int, whole: Path, *, is_wanted: bool | None) -> str:
@@ -19,14 +19,18 @@ def shortened(read: Read, size: int, room: int, whole: Path, *, is_wanted: bool 
     if size <= room:
         return part(0, size).rstrip()
     start = part(0, room)
-    if (lines := start.count("\n")) <= room // _LONGEST_USUAL_LINE // 2:
-        first, last = room // 4, room // 4
-        rest = f"To see them, grep or read {whole}"
-        return with_gap(part(0, first), size - first - last, part(size - last, last).rstrip(), rest)
-    if is_wanted or (is_wanted is None and start.startswith(("diff ", "--- a/"))):
+    is_paged = is_wanted or (is_wanted is None and start.startswith(("diff ", "--- a/")))
+    if is_paged and (lines := start.count("\n")) > room // _LONGEST_USUAL_LINE:
         page = start.rpartition("\n")[0]
         return f"{page}\n[{size:,} bytes in all; read {whole} with offset={lines + 1} continues]"
-    return f"{digest(read, size, room // 2)}\n[A digest. For all of it, grep or read {whole}]"
+    samples = (read(at, room) for at in range(0, size, max(size // 8, room)))
+    if (
+        max(sample.count(b"\n") for sample in (*samples, read(size - room, room)))
+        > room // _LONGEST_USUAL_LINE
+    ):
+        return f"{digest(read, size, room // 2)}\n[A digest. For all of it, grep or read {whole}]"
+    side, rest = room // 4, f"To see them, grep or read {whole}"
+    return with_gap(part(0, side), size - 2 * side, part(size - side, side).rstrip(), rest)
 
 
 def shortened_text(text: str, room: int, whole: Path) -> str:

@@ -23,7 +23,7 @@ USUAL_BYTES = 1900
 _COMMON = 0.1  # of the lines have a common word
 _COMMONEST = 0.4
 _FEW_ALARMS, _FEW_ODD, _NEAR = 20, 8, 5
-_LONGEST_LINE = 200
+_LONGEST_LINE, _LONGEST_KEPT = 200, 4000
 _HEAD_BYTES, _TAIL_BYTES = 160, 520  # in a digest of the usual size
 _GAP_BYTES = 14
 _MOST_KEPT_OF_A_SHAPE = 100
@@ -33,6 +33,11 @@ _BLOCK, _SAMPLES, _SAMPLE = 1 << 20, 64, 1 << 13
 _PUNCTUATION = string.punctuation.replace("_", "").encode()
 _AS_WORDS = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
+# A line may have all the common words, and one of these as well.
+_FAILURES = frozenset(
+    "FAIL FAILED FATAL ERROR CRITICAL PANIC fatal not_ok ✕ ✖ ✗ ✘".encode().split()
+)
+_VERDICTS = _FAILURES | frozenset(b"500 502 503 504".split())
 # These only order the rare lines, when there is no room for all.
 _ALARM = re.compile(
     r"(?<![\w/.-])(\w*(error|exception)s?|fail(ed|ures?|ing|s)?|fatal|panic(ked)?|abort(ed)?|not ok"
@@ -45,13 +50,15 @@ _ALARM = re.compile(
 class _Shape:
     count: int = 0
     lines: list[Line] = field(default_factory=list)
+    next_line: Line | None = None  # after the first of them; in a trace, the place of the error
 
 
 def digest(read: Read, size: int, room: int) -> str:
     """About `USUAL_BYTES` of a log that repeats itself, and up to `room` of any other text."""
     shares = _common_words(read, size)
-    common = frozenset(shares)
+    common = frozenset(shares) | _VERDICTS
     commonest = frozenset(word for word, share in shares.items() if share >= _COMMONEST)
+    telling = commonest | _VERDICTS
     shapes: dict[Key, _Shape] = {}
     head: list[Line] = []
     tail: deque[Line] = deque(maxlen=room // 20)
@@ -64,11 +71,12 @@ def digest(read: Read, size: int, room: int) -> str:
     # Words that merely often occur make rare shapes by chance. The commonest words do not.
     kin: Counter[Key] = Counter()
     for (first, words), shape in shapes.items():
-        kin[first, words & commonest] += shape.count
+        kin[first, words & telling] += shape.count
     most = max(5, min(total // 50, _MOST_KEPT_OF_A_SHAPE))
     odd, rare, usual = [], [], []
     for (first, words), shape in shapes.items():
-        is_odd = kin[first, words & commonest] <= most
+        count = kin[first, words & telling]
+        is_odd = count <= most or (count <= total // 3 and not _FAILURES.isdisjoint(words))
         (odd if is_odd else rare if shape.count <= most else usual).append(shape)
     alarms = sorted(line for shape in odd for line in shape.lines if _is_alarm(line))
     if 2 * sum(shape.count for shape in (*rare, *usual)) > total and len(alarms) <= _FEW_ALARMS:
@@ -78,7 +86,9 @@ def digest(read: Read, size: int, room: int) -> str:
     chosen.take(reversed(tail), _TAIL_BYTES * room // USUAL_BYTES, in_a_row=True)
     chosen.take(iter(head), _HEAD_BYTES * room // USUAL_BYTES, in_a_row=True)
     chosen.take(_by_interest(odd, alarms, rare, usual), room, in_a_row=False)
-    return chosen.text(total)
+    failures = sum(shape.count for (_, words), shape in shapes.items() if words & _FAILURES)
+    tally = f"\n[{failures:,} lines in all name a failure.]" * (failures > _FEW_ALARMS)
+    return chosen.text(total) + tally
 
 
 def _common_words(read: Read, size: int) -> dict[bytes, float]:
@@ -91,14 +101,18 @@ def _common_words(read: Read, size: int) -> dict[bytes, float]:
 
 
 def _words_of(data: bytes) -> bytes:
-    return (_COLOUR.sub(b"", data) if b"\x1b" in data else data).translate(_AS_WORDS)
+    plain = _COLOUR.sub(b"", data) if b"\x1b" in data else data
+    return plain.replace(b"not ok", b"not_ok").translate(_AS_WORDS)
 
 
 def _blocks_of_lines(read: Read, size: int) -> Iterator[list[Line]]:
     number, unfinished = 1, b""
     for start in range(0, size, _BLOCK):
         *lines, rest = (unfinished + read(start, min(_BLOCK, size - start))).split(b"\n")
-        unfinished = rest[: 4 * _LONGEST_LINE]
+        unfinished = rest[:_LONGEST_KEPT]
+        lines = [
+            line.rstrip(b"\r").rpartition(b"\r")[2] if b"\r" in line else line for line in lines
+        ]
         if lines:
             yield list(enumerate(lines, number))
             number += len(lines)
@@ -121,13 +135,15 @@ def _sort_into(
             if len(shapes) >= _MOST_SHAPES * (2 if _is_alarm(line) else 1):
                 continue
             shape = shapes[key] = _Shape()
+            for number, text in lines[(at := line[0] - lines[0][0]) + 1 : at + 2] * _is_alarm(line):
+                shape.next_line = number, text[:_LONGEST_KEPT]
         shape.count += 1
         if shape.count <= _MOST_KEPT_OF_A_SHAPE:
-            shape.lines.append((line[0], line[1][: 4 * _LONGEST_LINE]))
+            shape.lines.append((line[0], line[1][:_LONGEST_KEPT]))
 
 
 def _is_alarm(line: Line) -> bool:
-    return bool(_ALARM.search(_COLOUR.sub(b"", line[1][: 4 * _LONGEST_LINE])))
+    return bool(_ALARM.search(_COLOUR.sub(b"", line[1][:_LONGEST_KEPT])))
 
 
 def _by_interest(
@@ -146,6 +162,7 @@ def _by_interest(
 
     odd_lines = rarest_first(odd)
     yield from sorted((line for line in odd_lines if distance(line) <= _NEAR), key=distance)
+    yield from [shape.next_line for shape in odd if shape.next_line][:_FEW_ODD]
     yield from odd_lines[:_FEW_ODD]
     suspects = list(filter(_is_alarm, rarest_first(rare)))
     yield from suspects if not alarms or len(suspects) <= _FEW_ODD else ()
@@ -185,6 +202,12 @@ class _Choice:
 
 
 def _shown(data: bytes) -> str:
-    text = without_terminal_codes(data[: 4 * _LONGEST_LINE].decode(errors="replace")).rstrip()
+    text = without_terminal_codes(data[:_LONGEST_KEPT].decode(errors="replace")).rstrip()
     text = re.sub(r"([ =_.*#~-])\1{8,}", r"\1\1\1\1", text)  # padding and rules
-    return text if len(text) <= _LONGEST_LINE else f"{text[: _LONGEST_LINE - 1]}…"
+    if len(text) <= _LONGEST_LINE:
+        return text
+    alarm = _ALARM.search(text.encode())
+    at = len(text.encode()[: alarm.start()].decode(errors="ignore")) if alarm else 0
+    if at < _LONGEST_LINE // 2:
+        return f"{text[: _LONGEST_LINE - 1]}…"
+    return f"{text[:60]}…{text[at - 40 : at + _LONGEST_LINE]}…"

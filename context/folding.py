@@ -78,10 +78,10 @@ def notes_without_a_model(notes: str, piece: Sequence[Message]) -> str:
     return "\n".join([notes, *(f"- Called {c.tool} {one_line(c.arguments, 120)}" for c in calls)])
 
 
-def summary_text(folded: Sequence[Message], todos: Sequence[Todo], notes: str, limit: int) -> str:
+def summary_text(folded: Sequence[Entry], todos: Sequence[Todo], notes: str, limit: int) -> str:
     """The user's words and the todos are copied, so that no summariser can lose them."""
     parts = ["[Older steps were folded to save room. Carry on from here; do not start again.]"]
-    if said := list(filter(None, map(_users_words, folded))):
+    if said := {entry.id: words for entry in folded if (words := _users_words(entry.message))}:
         parts.append("## What the user said, oldest first\n" + _within(said, limit))
     if todos:
         parts.append("## Todos\n" + "\n".join(f"- [{t['status']}] {t['text']}" for t in todos))
@@ -102,16 +102,18 @@ def _is_users(message: Message) -> bool:
     return isinstance(message, Said) and message.by == "user"
 
 
-def _within(texts: Sequence[str], limit: int) -> str:
-    """Short messages stay whole; the long ones share what room is left."""
-    share = room = limit
-    for count, size in enumerate(sorted(map(size_of, texts))):
-        if size > (share := room // (len(texts) - count)):
+def _within(texts: dict[int, str], limit: int) -> str:
+    """The task comes first. Then short messages stay whole, and long ones share what is left."""
+    (first, task), *later = texts.items()
+    room_for_later = min(sum(size_of(text) for _, text in later), limit // 2)
+    kept = [clipped(task, limit - room_for_later, f"recall {first} has them")]
+    share = room = max(limit - size_of(kept[0]), 0)
+    for count, size in enumerate(sorted(size_of(text) for _, text in later)):
+        if size > (share := room // (len(later) - count)):
             break
         room -= size
-    return clipped(
-        "\n---\n".join(clipped(text, max(share, 200)) for text in texts), limit + limit // 4
-    )
+    others = (clipped(text, max(share, 200), f"recall {entry} has them") for entry, text in later)
+    return "\n---\n".join(filter(None, [*kept, clipped("\n---\n".join(others), limit * 3 // 4)]))
 
 
 def _transcribed(message: Message, limit: int) -> str:

@@ -70,7 +70,11 @@ def _stub(entry_id: int, text: str, call_id: str, tool: str, failure: str | None
 
 def _page_of(result: Result) -> tuple[str, int, float] | None:
     """The file and the lines that it gives the model. Writing or deleting one gives them all."""
-    if result.failure or not result.seen or result.tool not in ("read", "write", "delete"):
+    if (
+        result.failure
+        or not result.seen
+        or result.tool not in ("read", "recall", "write", "delete")
+    ):
         return None
     first, more = result.text[:12].partition("\t")[0], _PAGE_END.search(result.text[-40:])
     return (

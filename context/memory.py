@@ -16,6 +16,7 @@ Kind = Literal["user", "feedback", "project", "reference"]
 Reach = Literal["project", "global"]
 
 _INDEX = "MEMORY.md"
+_HEADING = "Piton writes this index from the other files here."
 _LONGEST_TEXT = 20_000
 _LONGEST_INDEX = 8_000  # in the prompt
 
@@ -31,7 +32,8 @@ class Memory:
 
     @property
     def line(self) -> str:
-        return f"- {self.name} ({self.type}): {self.description}"
+        name = f"global/{self.name}" if self.scope == "global" else self.name
+        return f"- {name} ({self.type}): {self.description}"
 
 
 class Memories:
@@ -57,7 +59,7 @@ class Memories:
     def find(self, name: str) -> Memory:
         memories = self.all()
         for memory in memories:
-            if _slug(memory.name) == _slug(name):
+            if _slug(name) in (_slug(memory.name), _slug(f"{memory.scope}/{memory.name}")):
                 return memory
         names = one_line(", ".join(memory.name for memory in memories), 300) or "none"
         raise UsageError(f"There is no memory {name!r}. The memories: {names}.")
@@ -101,8 +103,10 @@ class Memories:
         for scope, folder in self._folders.items():
             if folder.is_dir():
                 lines = "".join(f"{memory.line}\n" for memory in memories if memory.scope == scope)
-                text = f"# Memories\n\nPiton writes this file from the others here.\n\n{lines}"
-                rewrite(folder / _INDEX, lambda _, text=text: text)
+                if (was := read_if_present(folder / _INDEX)).strip() and _HEADING not in was:
+                    self.problems.append(f"{folder / _INDEX} is not Piton's, so it was left alone.")
+                else:
+                    rewrite(folder / _INDEX, lambda _, lines=lines: f"{_HEADING}\n\n{lines}")
 
     def index(self) -> str:
         """As the model gets it. It is read from the files, so that one edited by hand counts."""
@@ -126,4 +130,4 @@ def _read(path: Path, scope: Reach) -> Memory:
 
 
 def _slug(name: str) -> str:
-    return re.sub(r"[\W_]+", "-", name.lower().removesuffix(".md")).strip("-")[:50]
+    return re.sub(r"[^\w+#]+|_", "-", name.lower().removesuffix(".md")).strip("-")[:50]

@@ -27,14 +27,15 @@ def repetitions(log: MessageLog, head: int, since: int) -> int:
 
 
 def is_rereading(log: MessageLog, head: int, since: int) -> bool:
-    """Whether one long result has come again and again, with no file changed meanwhile."""
-    texts: Counter[str] = Counter()
+    """Whether the newest long results are mostly ones that keep coming, with no file changed."""
+    texts: list[str] = []
     for message in (entry.message for entry in reversed(log.path(head, after=since))):
         if isinstance(message, Result):
             if message.changes:
                 break
-            texts[message.text] += len(message.text) > _LONG_RESULT
-    return max(texts.values(), default=0) > NUDGE_AT
+            texts += [message.text] * (len(message.text) > _LONG_RESULT)
+    counts = Counter(texts)
+    return sum(counts[text] >= NUDGE_AT for text in texts[:10]) >= 7
 
 
 def _steps(log: MessageLog, head: int, since: int) -> Iterator[list[object]]:

@@ -4,27 +4,29 @@ Each is a message, not a part of the system prompt, so that a new one breaks no 
 compaction has folded is simply sent again.
 """
 
+import json
+import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..core.errors import UsageError
 from ..core.events import Emit
-from ..core.messages import Pin, Reply, Result, Said
+from ..core.messages import Call, Pin, Reply, Result, Said
 from ..storage.log import Entry, MessageLog
 from ..workspace.places import Places
-from .instructions import instructions_in
+from .clipping import clipped
+from .instructions import instruction_file, instructions_in
 
 MOST_PINS = 30
 _LONGEST_PIN = 1000
 
 
-def check_pin(pin: Pin, pins: list[Pin]) -> None:
+def check_pin(pin: Pin, pins: list[Pin], room: int) -> None:
     if not 0 < len(pin.text.strip()) <= _LONGEST_PIN:
         raise UsageError(f"A pin has 1 to {_LONGEST_PIN:,} characters. Put more in a file.")
-    if len(pins) >= MOST_PINS:
-        raise UsageError(
-            f"There are {MOST_PINS} pins already. The user can remove one with /unpin."
-        )
+    if len(pins) >= MOST_PINS or sum(len(each.text) for each in (*pins, pin)) > room:
+        raise UsageError("There is no room for another pin. /unpin removes one.")
 
 
 def live_pins(pins: list[Pin], log: MessageLog, head: int) -> list[Pin]:
@@ -48,12 +50,16 @@ def notes_for_pins(pins: list[Pin], in_view: set[str]) -> Iterator[Said]:
 
 
 def notes_for_folders(
-    folders: Iterable[str], in_view: set[str], places: Places, emit: Emit
+    folders: Iterable[str], in_view: set[str], places: Places, room: int, emit: Emit
 ) -> Iterator[Said]:
     for folder in folders:
-        about = f"instructions {folder}"
-        if about not in in_view and (text := instructions_in(places.root / folder, places, emit)):
-            yield Said(f"[For your work in {folder}/]\n{text}", "piton", about=about)
+        if (path := instruction_file(places.root / folder)) and os.path.exists(path):
+            about = f"instructions {folder} {path.stat().st_mtime_ns}"
+            if about not in in_view and (text := instructions_in(path.parent, places, emit)):
+                text = clipped(text, room, f"Read {places.shown(path)} for them.")
+                yield Said(
+                    f"[For your work in {folder}/, from now on]\n{text}", "piton", about=about
+                )
 
 
 def standing_in(entries: Iterable[Entry]) -> set[str]:
@@ -69,14 +75,28 @@ def standing_in(entries: Iterable[Entry]) -> set[str]:
 def folders_reached(log: MessageLog, head: int, places: Places) -> list[str]:
     """By the newest calls, outermost first. The system prompt covers those above the start."""
     folders: set[Path] = set()
-    while head and not isinstance(message := log[head].message, Reply):
-        if isinstance(message, Result):
-            files = [*message.seen, *(change.path for change in message.changes)]
-            folders |= {(places.root / file).parent for file in files}
-            folders.add(places.resolve(message.directory or "."))
+    while head and isinstance(result := log[head].message, Result):
+        files = [*result.seen, *(change.path for change in result.changes)]
+        folders |= {(places.root / file).parent for file in files}
+        folders.add(places.resolve(result.directory or "."))
         head = log[head].parent
+    if head and isinstance(reply := log[head].message, Reply):
+        folders |= {places.resolve(name) for call in reply.calls for name in _paths_in(call)}
     return [
         places.in_workspace(folder)
         for folder in sorted({above for each in folders for above in (each, *each.parents)})
-        if folder.is_relative_to(places.root) and not places.start.is_relative_to(folder)
+        if folder.is_relative_to(places.root)
+        and not places.start.is_relative_to(folder)
+        and os.path.isdir(folder)
+    ]
+
+
+def _paths_in(call: Call) -> list[str]:
+    """Its path, or the first words of its command that may be one."""
+    arguments = json.loads(call.arguments)
+    words = re.findall(r"[\w.-]+/[\w./-]*", str(arguments.get("command", ""))[:500])
+    return [
+        name
+        for name in (arguments.get("path"), *words[:8])
+        if isinstance(name, str) and name.isprintable()
     ]

@@ -70,9 +70,9 @@ def tokens_in_view(log: MessageLog, head: int, cut: Cut, model: str, fixed: int)
     return tokens + _estimate(log, head, cut, fixed)
 
 
-def recut(log: MessageLog, head: int, old: Cut, new: Cut, model: str, fixed: int) -> Cut:
+def recut(log: MessageLog, head: int, old: Cut, new: Cut, tokens: int, fixed: int) -> Cut:
     """The new cut with its size, in the provider's tokens as far as the old one showed them."""
-    scale = tokens_in_view(log, head, old, model, fixed) / _estimate(log, head, old, fixed)
+    scale = tokens / _estimate(log, head, old, fixed)
     return {**new, "size": [head, int(_estimate(log, head, new, fixed) * max(scale, 1))]}
 
 

@@ -8,7 +8,7 @@ from .messages import Json
 from .text import one_line, storable
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_PLAIN_VALUE = re.compile(r"^([\w-]+:[ \t]+)([^\s\"'|>\[{].*?)[ \t]*$", re.MULTILINE)
+_PLAIN_VALUE = re.compile(r"^([\w-]+:)[ \t\xa0]+([^\s\"'|>].*?)[ \t]*$", re.MULTILINE)
 _LONGEST = 20_000
 
 
@@ -16,7 +16,7 @@ def split_front_matter(text: str, path: Path) -> tuple[Json, str]:
     """The facts, by their names in lower case, and the rest. Every scalar is text."""
     import yaml
 
-    if not (match := _FRONT_MATTER.match(text := storable(text))):
+    if not (match := _FRONT_MATTER.match(text := storable(text).replace("\r", "\n"))):
         return {}, text.strip()
     # People write "description: Use when: ..." unquoted, and other agents take it.
     source = _PLAIN_VALUE.sub(_quoted_if_need_be, match[1])
@@ -40,4 +40,7 @@ def with_front_matter(facts: Json, text: str) -> str:
 
 def _quoted_if_need_be(line: re.Match[str]) -> str:
     escaped = line[2].replace("'", "''")
-    return f"{line[1]}'{escaped}'" if ": " in line[2] else line[0]
+    is_collection = line[2][0] + line[2][-1] in ("[]", "{}")
+    is_prose = line[1].lower() == "description:" and " #" in line[2]
+    is_odd = is_prose or ": " in line[2] or line[2][0] in "`[{*&!%@"
+    return f"{line[1]} '{escaped}'" if is_odd and not is_collection else f"{line[1]} {line[2]}"

@@ -18,7 +18,7 @@ from pydantic import (
 
 from .breakpoints import checked_breakpoint
 from .catalog import SERVICES
-from .choices import Effort, Mode, Sandbox
+from .choices import Effort, Mode, Sandbox, Theme
 from .rules import tidied
 
 SMALLEST_WINDOW = 2048
@@ -112,6 +112,7 @@ class Settings(_Section):
     retries: NonNegativeInt = 4
     disabled_tools: list[str] = []
     breakpoints: list[Annotated[str, AfterValidator(checked_breakpoint)]] = []
+    theme: Theme = "catppuccin"
     debug_llm: bool = False
     database_url: str | None = Field(default=None, repr=False)
     providers: dict[str, ProviderSettings] = {}

@@ -33,6 +33,16 @@ class Access:
             return f"commands run in a {jail.name} jail, {network}"
         return f"commands run on this machine; unasked ones in a read-only {jail.name} jail"
 
+    @property
+    def has_jail(self) -> bool:
+        return self._services.shell.jail is not None
+
+    @property
+    def place(self) -> str:
+        """The same, in a word or two."""
+        jail = self._services.shell.jail
+        return f"{jail.name} jail" if jail and is_required(self._services.settings) else "host"
+
     async def set_mode(self, mode: Mode) -> None:
         """Approving a plan returns to the mode that was left for it."""
         is_entering_plan = mode == "plan" != self.mode

@@ -1,10 +1,8 @@
 """What the model is shown, seen and steered from outside: `session.context`."""
 
-from ..context.budget import tokens_in
 from ..context.contents import Contents, contents_of
 from ..context.memory import Memories
 from ..context.standing import check_pin, live_pins
-from ..context.view import tokens_in_view
 from ..core.errors import UsageError
 from ..core.messages import Pin, PinKind
 from ..core.text import storable
@@ -29,9 +27,13 @@ class Context:
 
     async def contents(self) -> Contents:
         services, state = self._services, await self._thread.state()
-        log, preamble, model = services.log, services.preamble, services.model.endpoint.name
-        tokens = tokens_in_view(log, state.head, state.cut, model, tokens_in(preamble.text))
-        return contents_of(log, state.head, state.cut, preamble, await services.budget(), tokens)
+        budget, tokens = await services.budget(), services.tokens_in_view(state.head, state.cut)
+        return contents_of(services.log, state.head, state.cut, services.preamble, budget, tokens)
+
+    async def share_used(self) -> float:
+        """Of the window."""
+        state, budget = await self._thread.state(), await self._services.budget()
+        return self._services.tokens_in_view(state.head, state.cut) / budget.window
 
     async def compact(self, focus: str = "") -> None:
         """Fold all but the newest steps into a summary. A turn that had ended stays so."""
@@ -50,7 +52,8 @@ class Context:
         return live_pins(self._services.record.pins, self._services.log, head)
 
     async def pin(self, text: str, kind: PinKind = "fact") -> None:
-        check_pin(pin := Pin(storable(text).strip(), kind), await self.pins())
+        room = (await self._services.budget()).output_bytes
+        check_pin(pin := Pin(storable(text).strip(), kind), await self.pins(), room)
         self._services.record.add_pin(pin)
         await self._services.journal.save_if_begun()
 

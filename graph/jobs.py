@@ -1,14 +1,20 @@
 """A session's background jobs: `session.jobs`."""
 
 import asyncio
+import secrets
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..context.budget import USUAL_OUTPUT_BYTES
 from ..core.errors import UsageError
-from ..core.text import without_terminal_codes
+from ..core.events import Emit, ToolEnded, ToolOutput, ToolStarted
+from ..core.messages import Said
+from ..core.text import storable, without_terminal_codes
 from ..nodes.services import Services
-from ..tools.reporting import state_of
+from ..tools.reporting import how_it_ended, new_output, report, state_of
 from ..workspace.job import Job
+from ..workspace.shell import Placement
 
 _TAIL_BYTES = 4000
 
@@ -36,6 +42,24 @@ class Jobs:
         job = self._job(job_id)
         data, _ = job.read(max(job.size() - _TAIL_BYTES, 0), _TAIL_BYTES)
         return without_terminal_codes(data.decode(errors="replace")).rstrip()
+
+    async def run(self, command: str, show: Emit, *, is_shared: bool) -> None:
+        """The user's own command: unasked, outside any jail, and with no time limit."""
+        services, name = self._services, f"{self._services.record.id}-{secrets.token_hex(3)}"
+        show(ToolStarted(name, "bash", command))
+        started, shell = time.monotonic(), services.shell
+        job = await shell.start(
+            name, command, services.places.start, Placement(), seconds=None, background=False
+        )
+        try:
+            await shell.wait(job, lambda text: show(ToolOutput(name, without_terminal_codes(text))))
+        finally:
+            failure, status = how_it_ended(job.ending())
+            text = report(await new_output(job, USUAL_OUTPUT_BYTES // 2), status)
+            show(ToolEnded(name, "bash", command, text, time.monotonic() - started, failure))
+        if is_shared:
+            note = storable(f"[The user ran: {command}]\n{text}")
+            services.interjections.append(Said(note, by="piton"))
 
     async def stop(self, job_id: str) -> None:
         await self._services.shell.stop(self._job(job_id))

@@ -13,7 +13,7 @@ from ..context.view import cut_at
 from ..core.configuration import Scope
 from ..core.errors import ProviderError, UsageError
 from ..core.events import Done, Event, Notice, Question
-from ..core.messages import Image, Json, Message, Reply, Said, Summary, Usage
+from ..core.messages import FileChange, Image, Json, Message, Reply, Said, Summary, Todo, Usage
 from ..core.settings import Settings
 from ..core.text import storable
 from ..nodes.pausing import Stride
@@ -21,8 +21,10 @@ from ..nodes.remembering import remember
 from ..nodes.services import Services
 from ..providers.facts import Facts
 from ..storage.answers import Answer, no_such_question
+from ..storage.log import changes_in
 from ..workspace.images import image_at
 from ..workspace.places import existing_folder
+from ..workspace.snapshots.undoing import net_changes
 from .access import Access
 from .answering import yes_to
 from .context import Context
@@ -87,6 +89,15 @@ class Session:
         return self._services.places.home
 
     @property
+    def project_folder(self) -> Path:
+        """What Piton keeps for this workspace, under `home`."""
+        return self._services.configuration.project.folder
+
+    @property
+    def outputs(self) -> Path:
+        return self._journal.folder.outputs
+
+    @property
     def usage(self) -> Usage:
         """Of the whole session, whatever has been rewound."""
         return self._journal.record.usage
@@ -114,7 +125,7 @@ class Session:
         said = Said(text, images=await self._loaded(images)) if text else None
         this = self._current_stream = object()
         await self._stop_running()
-        done = Done(self.id, "cancelled")
+        done, had_work = Done(self.id, "cancelled"), said or self.status != "done"
         while self._current_stream is this:
             running = self._running = asyncio.create_task(self._thread.run(said, stride))
             events, said = self._feed.listen_until(running), None
@@ -127,13 +138,15 @@ class Session:
             for question in done.pending:
                 if self._current_stream is this and question in await self.pending():
                     yield question
+            if done.status == "done" and (said := self._unheard()):
+                continue  # it came after the last step, so it begins a turn
             if not done.pending or await self.pending():
                 break
         if done.pending and self._current_stream is None:
             done = await self._thread.set_aside()
         elif done.pending and self._current_stream is not this:  # another has taken over
             done = replace(done, status="cancelled", pending=())
-        if done.status == "done" and text and self.settings.extract_memories:
+        if done.status == "done" and had_work and self.settings.extract_memories:
             state = await self._thread.state()
             turn = self._journal.log.path(state.head, after=state.turn - 1)
             self._remembering.add(
@@ -149,6 +162,10 @@ class Session:
             if isinstance(event, Done):
                 return event
         raise AssertionError("a stream ends with Done")
+
+    def steer(self, message: str, images: Sequence[Image] = ()) -> None:
+        """Add to the turn that is under way. The model reads it at its next step."""
+        self._services.interjections.append(Said(self._checked(message) or "", images=(*images,)))
 
     def listen(self, listener: Callable[[Notice], None]) -> None:
         """For notices that come between runs. Without a listener they wait for the next stream."""
@@ -225,6 +242,17 @@ class Session:
         """What the model can do."""
         return await self._services.model.facts()
 
+    async def models_on_offer(self) -> dict[str, Facts]:
+        """By the present provider."""
+        return await self._services.model.listed()
+
+    async def todos(self) -> list[Todo]:
+        return (await self._thread.state()).todos
+
+    def changes(self) -> list[FileChange]:
+        """What the session has done to each file, all told."""
+        return net_changes(changes_in(self._journal.log.since(0)))
+
     def model_calls(self) -> list[tuple[str, Usage]]:
         """The model and the usage of each reply, oldest first."""
         messages = (entry.message for entry in self._journal.log.since(0))
@@ -292,6 +320,13 @@ class Session:
                 f"A message may have {LONGEST_MESSAGE:,} characters. Name a file instead."
             )
         return storable(message)
+
+    def _unheard(self) -> Said | None:
+        waiting = self._services.interjections
+        said = [message for message in waiting if message.by == "user"]
+        self._services.interjections = [message for message in waiting if message.by != "user"]
+        images = tuple(image for message in said for image in message.images)
+        return Said("\n\n".join(message.text for message in said), images=images) if said else None
 
     async def _loaded(self, images: Images) -> tuple[Image, ...]:
         with suppress(ProviderError):  # the run will report it

@@ -9,7 +9,7 @@ from ..context.budget import bytes_in, tokens_in, tokens_of
 from ..context.clipping import clipped
 from ..context.masking import before_the_kept
 from ..context.thrift import after_compaction
-from ..context.view import Cut, recut, tokens_in_view
+from ..context.view import Cut
 from ..core.errors import ProviderError
 from ..core.events import Notice
 from ..core.messages import Message, Result, Said, Summary, Usage
@@ -42,7 +42,7 @@ async def fold(
     state: State, services: Services, *, focus: str = "", is_asked_for: bool = False
 ) -> Update:
     log, cut = services.log, state.cut
-    room = await _room(services) // 2**state.compactions  # less, each time it was not enough
+    room = await _room(state, services) // 2**state.compactions  # less, each time it was not enough
     entries = log.path(state.head, after=cut["folded"])
     count = folding.fold_point(entries, room, 0 if is_asked_for else room // 4)
     if state.calls:  # their reply stays, for their results to follow
@@ -55,13 +55,13 @@ async def fold(
     steps = folding.for_the_summariser(folded, cut.get("masked", 0))
     notes, usage = await _notes(services, earlier, steps, room, focus)
     last = folded[-1].id if folded else cut["folded"]
-    history = [entry.message for entry in log.path(last, after=cut["cleared"])]
+    history = log.path(last, after=cut["cleared"])
     text = folding.summary_text(history, state.todos, notes, limit=bytes_in(room // 3))
     summary = await log.append(state.head, Summary(text, usage), services.journal.record_write())
 
     unseen = entries[folding.start_of_unseen(entries) : count]
     is_blind = not is_asked_for and any(isinstance(entry.message, Result) for entry in unseen)
-    cut = _recut(state, services, {**cut, "folded": last, "summary": summary})
+    cut = services.recut(state.head, state.cut, {**cut, "folded": last, "summary": summary})
     return await _moved_to(cut, state, services) | {
         "blind_compactions": state.blind_compactions + is_blind,
         "account": f"folded {counted(count, 'message')} into a summary",
@@ -72,7 +72,10 @@ async def _masked_to_fit(state: State, services: Services) -> Cut | None:
     """First what is stale; then the newest reads and results too."""
     if not services.may_mask:
         return None
-    entries, room = services.log.path(state.head, after=state.cut["folded"]), await _room(services)
+    entries, room = (
+        services.log.path(state.head, after=state.cut["folded"]),
+        await _room(state, services),
+    )
     masked = max(before_the_kept(entries), state.cut.get("masked", 0))
     older = entries[
         : min(folding.fold_point(entries, room, room // 4), folding.start_of_unseen(entries))
@@ -84,32 +87,23 @@ async def _masked_to_fit(state: State, services: Services) -> Cut | None:
         {**state.cut, "masked": max(masked, pressed), "pressed": pressed},
     ]
     for candidate in candidates:
-        cut = _recut(state, services, candidate)
-        if candidate != state.cut and _tokens(state, services, cut) <= most:
+        cut = services.recut(state.head, state.cut, candidate)
+        if candidate != state.cut and services.tokens_in_view(state.head, cut) <= most:
             return cut
     return None
 
 
 async def _moved_to(cut: Cut, state: State, services: Services) -> Update:
-    before, after = (_tokens(state, services, each) for each in (state.cut, cut))
+    before, after = (services.tokens_in_view(state.head, each) for each in (state.cut, cut))
     room = (await services.budget()).prompt
     return {"cut": cut, "savings": after_compaction(state.savings, before - after, room)}
 
 
-def _tokens(state: State, services: Services, cut: Cut) -> int:
-    fixed, model = tokens_in(services.preamble.text), services.model.endpoint.name
-    return tokens_in_view(services.log, state.head, cut, model, fixed)
-
-
-def _recut(state: State, services: Services, cut: Cut) -> Cut:
-    fixed, model = tokens_in(services.preamble.text), services.model.endpoint.name
-    return recut(services.log, state.head, state.cut, cut, model, fixed)
-
-
-async def _room(services: Services) -> int:
+async def _room(state: State, services: Services) -> int:
     """For messages that can be masked or folded."""
-    pinned = sum(tokens_of(Said(pin.text)) for pin in services.record.pins)
-    fixed = tokens_in(services.preamble.text) + pinned
+    entries = services.log.path(state.head, after=state.cut["folded"])
+    standing = (e.message for e in entries if isinstance(e.message, Said) and e.message.about)
+    fixed = tokens_in(services.preamble.text) + sum(map(tokens_of, standing))
     return max((await services.budget()).prompt - fixed, _LEAST_ROOM)
 
 
@@ -128,5 +122,6 @@ async def _notes(
         except ProviderError as error:
             if error.kind not in ("overflow", "request"):
                 raise  # it may pass, and the run can be resumed with better notes than none
+            services.emit(Notice(f"The summary lists only the calls that were made. {error}"))
         notes = clipped(written or folding.notes_without_a_model(notes, piece), bytes_in(length))
     return notes, usage

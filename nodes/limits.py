@@ -27,7 +27,8 @@ def limit_reached(state: State, services: Services) -> str | None:
     if state.compactions >= _MOST_COMPACTIONS:
         return (
             f"The request does not fit the window of {services.model.endpoint.name}, even when "
-            "compacted. Send a shorter message, or use a larger model or --context-window."
+            "compacted. /context shows what fills it. Shorten that, or use a larger model or "
+            "--context-window."
         )
     if state.unusable >= _MOST_UNUSABLE_REPLIES:
         return (

@@ -18,7 +18,8 @@ _REPEATING = (
 )
 
 
-async def add_notes(state: State, services: Services) -> Update:
+async def add_notes(state: State, services: Services, room: int) -> Update:
+    """`room` is the bytes that one note may have."""
     log, places, commands = services.log, services.places, services.record.jobs
     ended = [job for job in map(services.shell.job, state.jobs) if not job.is_alive()]
     texts = [
@@ -33,7 +34,8 @@ async def add_notes(state: State, services: Services) -> Update:
     folders = [*(f for f in state.folders if f not in reached), *reached][-_MOST_FOLDERS:]
 
     notes = [Said(text, by="piton") for text in (*texts, state.note) if text]
-    notes += _standing(state, services, folders)
+    notes += [*_standing(state, services, folders, room), *services.interjections]
+    services.interjections = []
     ids = await log.extend(state.head, [*notes]) if notes else [state.head]
     now = {
         "head": ids[-1],
@@ -44,11 +46,13 @@ async def add_notes(state: State, services: Services) -> Update:
     return {name: value for name, value in now.items() if value != getattr(state, name)}
 
 
-def _standing(state: State, services: Services, folders: list[str]) -> Iterator[Said]:
+def _standing(state: State, services: Services, folders: list[str], room: int) -> Iterator[Said]:
     log, record = services.log, services.record
     if folders or record.has_had_pins:
         in_view = standing.standing_in(log.path(state.head, after=state.cut["folded"]))
-        yield from standing.notes_for_folders(folders, in_view, services.places, services.emit)
+        yield from standing.notes_for_folders(
+            folders, in_view, services.places, room, services.emit
+        )
         yield from standing.notes_for_pins(
             standing.live_pins(record.pins, log, state.head), in_view
         )

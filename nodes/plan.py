@@ -5,10 +5,10 @@ from dataclasses import replace
 from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
-from ..context.budget import tokens_in
+from ..context.budget import Budget
 from ..context.masking import reasons_to_mask
 from ..context.thrift import at_the_window, weigh
-from ..context.view import entries_in_view, recut, tokens_in_view
+from ..context.view import entries_in_view
 from ..core.errors import ProviderError
 from ..core.events import Planned
 from ..core.messages import Said
@@ -29,11 +29,12 @@ async def plan(state: State, runtime: Runtime[Services]) -> Update:
     elif limit := limit_reached(state, services):
         interrupt({"limit": limit})  # returns when the user says to go on
         update = {"steps_waived": state.steps, "repeats_since": state.head, **_COUNTERS_AT_REST}
-    update |= await add_notes(replace(state, **update), services)
     try:
-        return update | await _next_request(replace(state, **update), services)
+        budget = await services.budget()
     except ProviderError as error:  # from asking the server for its window
         return update | {"prompt": None, "too_large": False, "account": services.fall_back(error)}
+    update |= await add_notes(replace(state, **update), services, 2 * budget.output_bytes)
+    return update | await _next_request(replace(state, **update), services, budget)
 
 
 async def _begin_turn(state: State, services: Services) -> Update:
@@ -48,17 +49,12 @@ async def _begin_turn(state: State, services: Services) -> Update:
     return batch.update() | turn | taken_in | _COUNTERS_AT_REST
 
 
-async def _next_request(state: State, services: Services) -> Update:
+async def _next_request(state: State, services: Services, budget: Budget) -> Update:
     log, head, cut, update = services.log, state.head, state.cut, {}
-    preamble, model, budget = (
-        services.preamble,
-        services.model.endpoint.name,
-        await services.budget(),
-    )
+    preamble, model = services.preamble, services.model.endpoint.name
     if state.prompt is None or state.prompt["preamble"] != preamble.digest:
         await services.journal.preambles.put(preamble.digest, preamble)
-    fixed, entries = tokens_in(preamble.text), entries_in_view(log, head, cut)
-    tokens = tokens_in_view(log, head, cut, model, fixed)
+    entries, tokens = entries_in_view(log, head, cut), services.tokens_in_view(head, cut)
 
     new_tokens = tokens - (state.prompt["tokens"] if state.prompt else 0)
     is_pressed = False
@@ -66,8 +62,8 @@ async def _next_request(state: State, services: Services) -> Update:
         savings, is_pressed = at_the_window(state.savings, tokens, budget.prompt)
         update["savings"], boundary = weigh(entries, cut, savings, tokens, new_tokens)
         if boundary:
-            cut = update["cut"] = recut(log, head, cut, {**cut, "masked": boundary}, model, fixed)
-            tokens = tokens_in_view(log, head, cut, model, fixed)
+            cut = update["cut"] = services.recut(head, cut, {**cut, "masked": boundary})
+            tokens = services.tokens_in_view(head, cut)
 
     stubs = len(reasons_to_mask(entries, cut.get("masked", 0), cut.get("pressed", 0)))
     whole, has_summary = len(entries) - stubs, bool(cut["summary"])

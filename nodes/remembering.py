@@ -1,10 +1,11 @@
 """After a turn, and only if the user has asked for it: looking for something worth remembering."""
 
 import json
+from contextlib import suppress
 
 from ..context.budget import bytes_in
 from ..context.clipping import clipped
-from ..core.errors import PitonError
+from ..core.errors import PitonError, ToolError, UsageError
 from ..core.events import Notice
 from ..core.messages import Message, Prompt, Reply, Said
 from ..tools.save_memory import save_memory
@@ -28,10 +29,11 @@ async def remember(turn: list[Message], services: Services) -> None:
         reply = await services.asker("memory").ask(await _request(turn, services))
         await services.journal.save()  # what it cost
         for call in [call for call in reply.calls if call.tool == save_memory.name][:_MOST_SAVED]:
-            given = save_memory.checked(json.loads(call.arguments))
-            if all(memory.text != given["text"].strip() for memory in memories.all()):
-                saved = memories.save(**given, replacing=False)
-                services.emit(Notice(f"Remembered {saved.name}: {saved.description}"))
+            with suppress(ToolError, UsageError):  # a bad one does not spoil the others
+                given = save_memory.checked(json.loads(call.arguments))
+                if all(memory.text != given["text"].strip() for memory in memories.all()):
+                    saved = memories.save(**given, replacing=False)
+                    services.emit(Notice(f"Remembered {saved.name}: {saved.description}"))
     except PitonError as error:
         services.emit(Notice(f"Could not look for things to remember. {error}"))
 

@@ -89,7 +89,7 @@ class Reviewer:
         self.head, self.directory = state.head, state.directory
         self.output_bytes = output_bytes
         self.files = Files(services.places, lambda: files_seen(services.log, self.head, state.cut))
-        self._services = services
+        self._services, self._cleared = services, state.cut["cleared"]
 
     @classmethod
     async def of(cls, state: State, services: Services) -> Self:
@@ -105,7 +105,7 @@ class Reviewer:
             directory=self._command_directory,
             placement=review.ruling.placement,
             jobs=services.record.jobs,
-            log=services.log,
+            history=lambda: services.log.path(self.head, after=self._cleared),
             pins=live_pins(services.record.pins, services.log, self.head),
             memories=services.memories,
             output_bytes=self.output_bytes,

@@ -8,13 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..context.budget import Budget
+from ..context.budget import Budget, tokens_in
 from ..context.instructions import surroundings, system_prompt
 from ..context.memory import Memories
+from ..context.view import Cut, recut, tokens_in_view
 from ..core.configuration import Configuration
 from ..core.errors import ProviderError
 from ..core.events import Emit, Notice, Purpose
-from ..core.messages import Preamble
+from ..core.messages import Preamble, Said
 from ..core.rules import Rule
 from ..core.settings import SMALLEST_WINDOW, Settings
 from ..providers.asking import Asker
@@ -57,6 +58,7 @@ class Services:
         self.shell = Shell(self.journal.folder)
         self.tracker = Tracker(Path(self.record.workspace), self.configuration.home)
         self.memories = Memories(self.configuration.home, Path(self.record.workspace))
+        self.interjections: list[Said] = []  # from the user, for `plan` to take in
         self.last_not_covered: str | None = None  # so that the user is told once
         self._preamble: Preamble | None = None
 
@@ -171,6 +173,15 @@ class Services:
             raise error
         self.emit(Notice(f"{error} Falling back to {self.model.endpoint.name}."))
         return f"fell back to {self.model.endpoint.name}"
+
+    def tokens_in_view(self, head: int, cut: Cut) -> int:
+        fixed = tokens_in(self.preamble.text)
+        return tokens_in_view(self.log, head, cut, self.model.endpoint.name, fixed)
+
+    def recut(self, head: int, old: Cut, new: Cut) -> Cut:
+        return recut(
+            self.log, head, old, new, self.tokens_in_view(head, old), tokens_in(self.preamble.text)
+        )
 
     async def budget(self) -> Budget:
         facts = await self.model.facts()

@@ -102,7 +102,7 @@ async def test_memories_are_read_however_they_were_saved(start, model, home):
     model.will(say("Hi."))
     done = await (await start()).run("Hello.")
     assert (
-        "- a (user): Likes: café\n- plain (project): Just text."
+        "- global/a (user): Likes: café\n- global/plain (project): Just text."
         in model.last.messages[0]["content"]
     )
     assert "bad.md" in done.notices[0]

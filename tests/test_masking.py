@@ -17,6 +17,8 @@ _LOGS = {  # a usual line, and the one that is not
     "status last": ("t/{a}.py::test_{b}_{n} PASSED [{p:3d}%]", "t/x.py::test_it FAILED [ 50%]"),
     "free words": ("    ✓ {a} {b} when {c} ({p} ms)", "    ✕ {a} keeps cents (3 ms)"),
     "a word more": ("ok {n} - {a} {b}", "not ok 7 - rounding"),
+    "only a word more": ("INFO job {n} finished", "INFO job 1 finished but FATAL corruption"),
+    "after a progress bar": ("fetched {a} {n}", "get 1%\rget 2%\rfatal: checksum mismatch"),
     "no alarm at all": ("GET /{a}/{n} 200 {p}ms", "GET /{a}/1 503 9ms"),
     "another language": ("Prüfung {a}_{n} bestanden", "Prüfung runden gescheitert"),
     "json": ('{{"level":"info","id":{n},"op":"{a}"}}', '{{"level":"crit","id":1,"op":"x"}}'),
@@ -33,7 +35,7 @@ def _log(kind, count=8000):
 
     lines = [line(_LOGS[kind][0], n) for n in range(count)]
     lines[count // 2] = odd = line(_LOGS[kind][1], 0)
-    return "\n".join([*lines, "1 of them went wrong\n"]), re.sub("\x1b.*?m", "", odd)
+    return "\n".join([*lines, "1 of them went wrong\n"]), re.sub("\x1b.*?m|.*\r", "", odd)
 
 
 @pytest.mark.parametrize("kind", _LOGS)
@@ -110,10 +112,10 @@ async def test_the_latest_read_of_each_page_stays(results_of, repo):
 
 
 async def test_a_full_window_is_masked_before_it_is_folded(start, model, repo):
-    _outputs(repo, 14)
-    model.will(*(call("read", path=f"{n}.txt") for n in range(14)))
+    _outputs(repo, 28)
+    model.will(*(call("read", path=f"{n}.txt") for n in range(28)))
     model.will(call("write", path="0.txt", content="new"), say("Done."))
-    session = await start(context_window=10_000, mode="yolo")
+    session = await start(context_window=32_000, mode="yolo")
     events = [event async for event in session.stream("Go.")]
     assert NodeStarted("compact") in events
     assert not any(event.has_summary for event in events if isinstance(event, Planned))
@@ -150,3 +152,9 @@ async def test_a_long_run_stays_within_a_small_window(start, model, repo):
     session = await start(mode="yolo", context_window=16_000)
     requests = await run_mixed_work(session, model, repo, 150)
     assert all(r.size // 4 + r.body["max_tokens"] <= 16_000 for r in requests)
+
+
+def test_many_failures_are_all_named_while_there_is_room():
+    lines = [f"test_case_{n} (suite.T) ... {'ok' if n % 25 else 'FAIL'}" for n in range(800)]
+    data = "\n".join(lines).encode()
+    assert digest(lambda at, size: data[at : at + size], len(data), 8000).count("FAIL") == 32

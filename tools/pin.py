@@ -7,5 +7,5 @@ from .tool import ToolContext, tool
 @tool(effect=Effect.NOTE)
 async def pin(context: ToolContext, text: str, kind: PinKind = "fact") -> Result:
     """Keep a short, vital note in view for the whole session, as old output is hidden."""
-    check_pin(made := Pin(text.strip(), kind, by="model"), context.pins)
+    check_pin(made := Pin(text.strip(), kind, by="model"), context.pins, context.output_bytes)
     return Result("Pinned.", pin=made)

@@ -1,4 +1,3 @@
-from ..core.errors import ToolError
 from ..core.messages import Result
 from .effect import Effect
 from .tool import ToolContext, tool
@@ -8,10 +7,8 @@ from .tool import ToolContext, tool
 def recall(context: ToolContext, id: str) -> Result:
     """Show a hidden result again, by its number; or a memory, by its name."""
     name = id.strip()
-    if not name.isdecimal():
-        return Result(context.memories.find(name).text)
-    if not 0 < int(name) <= context.log.newest or not isinstance(
-        result := context.log[int(name)].message, Result
-    ):
-        raise ToolError(f"There is no result {name}. Use the number after 'recall' in a stub.")
-    return Result(result.text, images=result.images)
+    message = next((entry.message for entry in context.history() if str(entry.id) == name), None)
+    if isinstance(message, Result):  # a file that has changed since is still noticed
+        seen = message.seen if message.tool == "read" else {}
+        return Result(message.text, images=message.images, seen=seen)
+    return Result(message.text if message else context.memories.find(name).text)

@@ -17,7 +17,7 @@ from ..context.memory import Memories
 from ..core.errors import ToolError, UsageError
 from ..core.messages import Json, Pin, Result
 from ..core.text import storable
-from ..storage.log import MessageLog
+from ..storage.log import Entry
 from ..workspace.change import Change
 from ..workspace.files import Files
 from ..workspace.places import Places
@@ -36,7 +36,7 @@ class ToolContext:
     directory: Path  # where the next command starts
     placement: Placement  # where the policy has put this command
     jobs: Mapping[str, str]  # each background job's id and command
-    log: MessageLog
+    history: Callable[[], list[Entry]]  # since it was last cleared
     pins: list[Pin]
     memories: Memories
     output_bytes: int  # how much of a result the model's window has room for

@@ -4,9 +4,13 @@ import base64
 import io
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..core.messages import Image
 from ..core.text import storable
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 LARGEST_IMAGE = 50_000_000
@@ -25,20 +29,26 @@ def image_at(path: Path, name: str) -> Image:
 
 
 def image_of(data: bytes, name: str) -> Image:
+    """Saved anew even if it is small, so that a photograph's place and time stay here."""
+    picture = picture_of(data, name, _LONGEST_SIDE)
+    picture.save(saved := io.BytesIO(), kind := "png", compress_level=3)
+    if saved.tell() > _LARGEST_SENT:
+        picture.save(saved := io.BytesIO(), kind := "jpeg", quality=80)
+    return Image(storable(name), f"image/{kind}", base64.b64encode(saved.getvalue()).decode())
+
+
+def picture_of(data: bytes, name: str, longest_side: int) -> "Picture":
+    """Upright, in RGB on white, and with no metadata."""
     from PIL import Image as Pillow
     from PIL import ImageOps
 
     try:
         with warnings.catch_warnings(action="ignore"):  # Pillow refuses what is truly too large
             picture = Pillow.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP"))
-            picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-            # Saved anew even if it is small, so that a photograph's place and time stay here.
+            picture.thumbnail((longest_side, longest_side))
             picture = ImageOps.exif_transpose(picture).convert("RGBA")
     except (OSError, ValueError, SyntaxError, Pillow.DecompressionBombError):
         raise ValueError(f"{name} is not a whole PNG, JPEG, GIF or WebP of a usual size.") from None
     flat = Pillow.alpha_composite(Pillow.new("RGBA", picture.size, "white"), picture).convert("RGB")
     flat.info.clear()
-    flat.save(saved := io.BytesIO(), kind := "png", compress_level=3)
-    if saved.tell() > _LARGEST_SENT:
-        flat.save(saved := io.BytesIO(), kind := "jpeg", quality=80)
-    return Image(storable(name), f"image/{kind}", base64.b64encode(saved.getvalue()).decode())
+    return flat

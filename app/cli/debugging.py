@@ -74,7 +74,7 @@ def amend(
     from ..amending import Flags, amend
 
     flags = Flags(arguments, call, result, reword, entry, message, model)
-    return Changing(session, as_json, lambda opened, _: amend(opened, flags))
+    return Changing(session, as_json, lambda opened, person: amend(opened, person, flags))
 
 
 @commands.command()

@@ -82,6 +82,9 @@ def run(
     plain: Annotated[
         bool, Option("--plain", "--no-color", help="Line mode with no colour or redrawing.")
     ] = False,
+    theme: Annotated[
+        str | None, Option(metavar="NAME", help="The colours; /theme lists them.")
+    ] = None,
     show_status: Annotated[
         bool, Option("--show-status", help="Name each node as it runs.")
     ] = False,
@@ -129,6 +132,7 @@ def run(
         on_ask=on_ask,
         trust_project=trust_project,
         plain=plain or is_plain_terminal(),
+        wants_lines=no_tui,
         show_status=show_status or show_trace,
         show_reasoning_summary=show_reasoning_summary or show_trace,
         show_context_stats=show_context_stats,
@@ -146,6 +150,7 @@ def run(
             "max_tokens": max_tokens,
             "max_cost": max_cost,
             "effort": effort,
+            "theme": theme,
             "context_window": context_window,
             "debug_llm": True if debug_llm or debug_llm_file else None,
         },

@@ -3,16 +3,12 @@
 import asyncio
 from dataclasses import dataclass
 
-from ...core.configuration import Scope
 from ...core.errors import UsageError
 from ...core.events import Question
-from ...core.text import printable
 from ...graph import Session
-from ..drawing import MUTED
+from ..approving import POLL_SECONDS, Yes, approve
 from .prompts import Prompts
 from .transcript import Transcript
-
-_POLL_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -27,14 +23,14 @@ class Approval:
         self.transcript.preview(self.question)
         asking = asyncio.create_task(self._ask_here())
         try:
-            while not (await asyncio.wait([asking], timeout=_POLL_SECONDS))[0]:
+            while not (await asyncio.wait([asking], timeout=POLL_SECONDS))[0]:
                 if self.question not in await self.session.pending() and not asking.done():
                     break
         finally:
             asking.cancel()
             await asyncio.wait([asking])
         if asking.cancelled():
-            self.transcript.say("Answered elsewhere.", MUTED)
+            self.transcript.say("Answered elsewhere.", "muted")
         elif key := asking.result():
             raise key
 
@@ -43,41 +39,33 @@ class Approval:
         always = "; a or p: always, in this session or project" if self.question.rules else ""
         choices = f"y: yes; n [reason]: no; e: edit first{always}"
         while True:
-            self.transcript.say(choices, MUTED)
+            self.transcript.say(choices, "muted")
             try:
                 if await self._take(await self.prompts.answer("Allow? [y/N]")):
                     return None
             except (KeyboardInterrupt, EOFError) as key:
                 return key
             except UsageError as error:
-                self.transcript.say(str(error), "red")
+                self.transcript.say(str(error), "bad")
 
     async def _take(self, typed: str) -> bool:
         word, _, rest = typed.partition(" ")
         match word.lower().rstrip(",:"), rest.strip():
             case "y" | "yes", "":
-                await self.session.approve(self.question.id)
+                await self._approve("once")
             case "" | "n" | "no", reason:
                 await self.session.deny(self.question.id, reason)
             case "e" | "edit", "":
-                await self._edit()
+                await self._approve("edited")
             case "a" | "always", "" if self.question.rules:
-                await self._always("session")
+                await self._approve("session")
             case "p" | "project", "" if self.question.rules:
-                await self._always("project")
+                await self._approve("project")
             case _:
                 return False
         return True
 
-    async def _edit(self) -> None:
-        arguments = {
-            name: await self.prompts.edit(f"{printable(name)}:", value)
-            for name, value in self.question.arguments.items()
-            if isinstance(value, str)
-        }
-        await self.session.approve(self.question.id, arguments=arguments)
-        self.transcript.forget_preview(self.question)
-
-    async def _always(self, scope: Scope) -> None:
-        rules = [await self.prompts.edit("Always allow:", rule) for rule in self.question.rules]
-        await self.session.approve(self.question.id, always=list(filter(None, rules)), scope=scope)
+    async def _approve(self, how: Yes) -> None:
+        await approve(self.question, how, self.session, self.prompts.edit)
+        if how == "edited":
+            self.transcript.forget_preview(self.question)

@@ -1,6 +1,5 @@
 """`piton debug`: line mode in the manner of pdb, where every line is a command."""
 
-from ..drawing import MUTED
 from ..slash import run_command
 from .chat import LineChat
 
@@ -24,10 +23,10 @@ class DebugChat(LineChat):
     _last = ""
 
     async def take_up(self, task: str | None) -> None:
-        self._transcript.say(_HELP, MUTED)
+        self._transcript.say(_HELP, "muted")
         await run_command(self, "/graph")
 
-    async def handle(self, line: str) -> None:
+    async def handle(self, line: str, images: dict[str, bytes] | None = None) -> None:
         """An empty line repeats a step."""
         name, _, rest = (line or self._last).removeprefix("/").partition(" ")
         name = _SHORT.get(name, name)

@@ -39,10 +39,10 @@ class Prompts:
             history=DummyHistory(), key_bindings=_newline_keys(), color_depth=depth
         )
 
-    async def message(self) -> str:
+    async def message(self, start: str = "") -> str:
         if not os.isatty(0):
             return await _next_line()
-        return (await self._messages.prompt_async(handle_sigint=False)).strip()
+        return (await self._messages.prompt_async(default=start, handle_sigint=False)).strip()
 
     async def answer(self, question: str) -> str:
         if not os.isatty(0):

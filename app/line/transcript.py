@@ -8,7 +8,6 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.live import Live
 from rich.segment import Segment
 from rich.spinner import Spinner
-from rich.table import Table
 
 from ...core.events import (
     Event,
@@ -25,8 +24,9 @@ from ...core.events import (
 )
 from ...core.text import printable
 from .. import drawing
+from ..markdown import MarkdownStream, Prose
 from ..outcome import countdown
-from .markdown import MarkdownStream, Prose
+from ..themes import rich_theme
 
 _DIFF_LINES_SHOWN = 80  # of a change that needed no approval
 _OUTPUT_LINES_LIVE = 8
@@ -36,11 +36,13 @@ _ACTIVITIES = {"llm": "Thinking", "compact": "Compacting", "execute": "Working"}
 class Transcript:
     """Use `with` around a turn. In plain mode nothing is coloured or redrawn."""
 
-    def __init__(self, *, plain: bool) -> None:
+    def __init__(self, *, plain: bool, theme: str = "catppuccin") -> None:
         self._plain = plain
         self.console = Console(highlight=False, markup=False, emoji=False, force_terminal=not plain)
+        self.use_theme(theme)
+        self.is_expanded = False
         self._live = Live(self, console=self.console, transient=True, refresh_per_second=12)
-        self._spinner = Spinner("dots", style="cyan")
+        self._spinner = Spinner("dots", style="primary")
         self._markdown = MarkdownStream()
         self._thought = self._output = ""
         self._is_mid_line = False
@@ -54,6 +56,9 @@ class Transcript:
 
     def __exit__(self, *exception: object) -> None:
         self.pause()
+
+    def use_theme(self, name: str) -> None:
+        self.console.push_theme(rich_theme(name))
 
     def resume(self) -> None:
         if not self._plain:
@@ -69,7 +74,7 @@ class Transcript:
         match event:
             case NodeStarted() if event.node in _ACTIVITIES:
                 self._spinner.update(
-                    text=drawing.plain(f"{_ACTIVITIES[event.node]}… Ctrl-C cancels", drawing.MUTED)
+                    text=drawing.plain(f"{_ACTIVITIES[event.node]}… Ctrl-C cancels", "muted")
                 )
             case Thought():
                 self._think(event.text)
@@ -90,7 +95,7 @@ class Transcript:
             case Retrying():
                 self._retry = event, time.monotonic() + event.seconds
             case Notice():
-                self.say(event.text, "yellow")
+                self.say(event.text, "warning")
             case _:
                 pass
 
@@ -103,10 +108,7 @@ class Transcript:
         self.console.print(drawn, soft_wrap=True)
 
     def table(self, rows: Sequence[Sequence[str]]) -> None:
-        table = Table.grid(padding=(0, 2))
-        for first, *rest in rows:
-            table.add_row(drawing.plain(first, "bold"), *map(drawing.plain, rest))
-        self.console.print(table)
+        self.console.print(drawing.table(rows))
 
     def prose(self, text: str) -> None:
         if not text.strip():
@@ -141,7 +143,7 @@ class Transcript:
             changing = self._markdown.preview(height)
         elif text := (self._thought or self._output).rstrip():
             changing, height = (
-                drawing.plain(text[-4000:], drawing.MUTED),
+                drawing.plain(text[-4000:], "muted"),
                 min(height, _OUTPUT_LINES_LIVE),
             )
         if changing:
@@ -150,7 +152,7 @@ class Transcript:
             ]:
                 yield from (*line, Segment.line())
         if (retry := self._retry) and (left := retry[1] - time.monotonic()) > 0:
-            yield drawing.plain(countdown(retry[0], left), "yellow")
+            yield drawing.plain(countdown(retry[0], left), "warning")
         yield self._spinner
 
     def _think(self, text: str) -> None:
@@ -160,7 +162,7 @@ class Transcript:
         else:
             whole, newline, self._thought = (self._thought + text).rpartition("\n")
             if newline:
-                self.say(whole, f"italic {drawing.MUTED}")
+                self.say(whole, "thought")
 
     def _write(self, text: str) -> None:
         self._end_thought()
@@ -174,13 +176,13 @@ class Transcript:
         if thought and self._plain:
             self._end_line()
         elif thought:
-            self.say(thought, f"italic {drawing.MUTED}")
+            self.say(thought, "thought")
 
     def _end_reply(self, ended: ModelEnded) -> None:
         was_streaming = self._is_mid_line or self._markdown.unfinished
         self._settle()
         if was_streaming and ended.failure not in (None, "cut_off", "cancelled"):
-            self.say("That reply broke off, and does not count.", "yellow")
+            self.say("That reply broke off, and does not count.", "warning")
 
     def _start_call(self, started: ToolStarted) -> None:
         """Calls that may run side by side are named when they end, each above its own result."""
@@ -197,7 +199,10 @@ class Transcript:
         if ended.id != self._announced:
             self.print(drawing.call(ended.tool, ended.subject))
         was_streamed = self._plain and ended.tool == "bash"
-        self.print(drawing.result(ended, most_lines=1) if was_streamed else drawing.result(ended))
+        if was_streamed or self.is_expanded:
+            self.print(drawing.result(ended, most_lines=1 if was_streamed else None))
+        else:
+            self.print(drawing.result(ended))
 
     def _settle(self) -> None:
         self._end_thought()

@@ -1,6 +1,18 @@
 """Slash commands. Importing a module of them declares them, for every interactive front end."""
 
-from . import access, basic, context, debugging, jobs, memory, models, sessions, setup, tools
+from . import (
+    access,
+    basic,
+    context,
+    debugging,
+    display,
+    jobs,
+    memory,
+    models,
+    sessions,
+    setup,
+    tools,
+)
 from .registry import COMMANDS, Chat, is_command, run_command
 
 __all__ = [
@@ -10,6 +22,7 @@ __all__ = [
     "basic",
     "context",
     "debugging",
+    "display",
     "is_command",
     "jobs",
     "memory",

@@ -1,20 +1,24 @@
 from .registry import COMMANDS, Chat, command
 
 
+def command_rows() -> list[tuple[str, str]]:
+    return sorted(
+        (f"{', '.join('/' + name for name in declared.names)} {declared.arguments}", declared.help)
+        for declared in dict.fromkeys(COMMANDS.values())
+    )
+
+
 @command("help")
 async def show_help(chat: Chat, _: str) -> None:
     """List the commands and keys."""
-    rows = [
-        (f"{', '.join('/' + name for name in declared.names)} {declared.arguments}", declared.help)
-        for declared in dict.fromkeys(COMMANDS.values())
-    ]
     keys = [
+        ("!COMMAND", "Run it, and show the model; with !! only you see it."),
         ("Ctrl-C", "Cancel the turn; the session stays."),
         ("Ctrl-\\", "Pause the run at its next checkpoint."),
         ("Ctrl-D", "Leave."),
         ("Alt-Enter", "Start a new line."),
     ]
-    chat.table([*sorted(rows), *keys])
+    chat.table([*command_rows(), *keys])
 
 
 @command("clear")

@@ -47,7 +47,7 @@ async def pin(chat: Chat, rest: str) -> None:
     """List the pins, or add one: it is always sent, word for word."""
     context = chat.session.context
     first, _, others = rest.partition(" ")
-    kinds = [kind for kind in get_args(PinKind) if kind == first.lower().rstrip(":")]
+    kinds = [kind for kind in get_args(PinKind) if first == kind or first.lower() == f"{kind}:"]
     if rest:
         await context.pin(others if kinds else rest, *kinds)
     if pins := await context.pins():

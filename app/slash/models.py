@@ -1,7 +1,8 @@
 import math
 from collections import defaultdict
+from contextlib import suppress
 
-from ...core.errors import UsageError
+from ...core.errors import ProviderError, UsageError
 from ...core.messages import Usage
 from ...core.saving import save_settings
 from ...providers.endpoints import providers_in
@@ -16,6 +17,7 @@ _MOST_CALLS_LISTED = 10
 async def model(chat: Chat, rest: str) -> None:
     """Show the model, or switch to another; --save makes it your default."""
     session, name = chat.session, rest.replace("--save", "").strip()
+    name = name if rest else await _picked(chat)
     if name:
         await session.switch_model(name)
     if "--save" in rest:
@@ -23,15 +25,19 @@ async def model(chat: Chat, rest: str) -> None:
         save_settings(path := session.home / "config.toml", {"model": session.model})
         chat.say(f"Saved as the default in {path}.")
     chat.say(f"The model is {session.model}.")
-    if not rest:
-        chat.table(
-            [
-                (f"{provider}:{key}", described.label, described.description)
-                for provider, settings in providers_in(session.settings).items()
-                for key, described in settings.models.items()
-            ]
-        )
-        chat.say("/model PROVIDER:MODEL switches; /auth lists a provider's models.")
+
+
+async def _picked(chat: Chat) -> str:
+    """Among the models of the settings, and those that the present provider lists."""
+    session, provider = chat.session, chat.session.model.partition(":")[0]
+    rows = {session.model: ""} | dict.fromkeys(session.settings.fallback_models, "")
+    for name, settings in providers_in(session.settings).items():
+        rows |= {f"{name}:{k}": f"{m.label} {m.description}" for k, m in settings.models.items()}
+    with suppress(ProviderError):
+        listed = await chat.cancellable(session.models_on_offer())
+        rows = rows | {f"{provider}:{key}": "" for key in sorted(listed)} | rows
+    chosen = await chat.pick("Model (/auth adds a provider)", list(rows.items()), 0)
+    return "" if chosen is None else list(rows)[chosen]
 
 
 @command("effort", arguments="[LEVEL|default]")

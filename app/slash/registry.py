@@ -3,33 +3,11 @@
 import difflib
 import os
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
 
 from ...core.errors import UsageError
-from ...graph import Agent, Session
-from ...nodes.pausing import Stride
-from ..setup.dialogue import Dialogue
-
-_T = TypeVar("_T")
-
-
-class Chat(Protocol):
-    """What a command may ask of the front end that runs it."""
-
-    agent: Agent
-    session: Session
-    dialogue: Dialogue
-
-    def say(self, text: str) -> None: ...
-    def table(self, rows: Sequence[Sequence[str]]) -> None: ...
-    def leave(self) -> None: ...
-    async def switch_to(self, session: Session) -> None: ...
-    async def turn(self, message: str | None, stride: Stride | None = None) -> None: ...
-    async def ask(self, question: str) -> str | None: ...
-    async def cancellable(self, work: Awaitable[_T]) -> _T: ...
-
+from ..chat import Chat
 
 Handler = Callable[[Chat, str], Awaitable[None]]
 

@@ -2,17 +2,21 @@ from ...core.errors import UsageError
 from ..sessions import row_of
 from .registry import Chat, command
 
-_MOST_LISTED = 30
+_MOST_LISTED = 100
 
 
-@command("sessions")
+@command("sessions", "resume")
 async def sessions(chat: Chat, _: str) -> None:
     """List this workspace's sessions."""
     records = (await chat.agent.sessions())[:_MOST_LISTED]
-    if records:
-        chat.table([("*" if r.id == chat.session.id else "", *row_of(r)) for r in records])
-    else:
-        chat.say("No sessions yet.")
+    if not records:
+        return chat.say("No sessions yet.")
+    ids = [record.id for record in records]
+    current = ids.index(chat.session.id) if chat.session.id in ids else None
+    chosen = await chat.pick("Sessions", list(map(row_of, records)), current)
+    if chosen is not None and chosen != current:
+        await chat.switch_to(await chat.agent.resume(ids[chosen]))
+    return None
 
 
 @command("session", arguments="list|load [ID]")

@@ -28,6 +28,7 @@ class Debugger:
         halt: Callable[[], Awaitable[None]],
     ) -> None:
         self._timeline, self._thread, self._services, self._halt = timeline, thread, services, halt
+        self.rewrites = 0  # how often the conversation has been rewound or amended
 
     @property
     def breakpoints(self) -> list[str]:
@@ -52,6 +53,7 @@ class Debugger:
         """Raises `RewindRefused`, having changed nothing, at a clash or if git has moved."""
         was_parked = bool(self._services.record.pending) and "calls" not in plan.update
         await restoring.apply(plan, self._thread, self._services, force=force, leave_out=leave_out)
+        self.rewrites += "head" in plan.update
         await self._raise_questions(was_parked)
         return plan
 
@@ -128,6 +130,7 @@ class Debugger:
         """Write a checkpoint, and give its name. A question that was waiting is asked again."""
         was_parked = bool(self._services.record.pending)
         await self._thread.write_checkpoint(update, next_node)
+        self.rewrites += "head" in update
         checkpoint = (await self._timeline.at()).name
         await self._raise_questions(was_parked)
         return checkpoint

@@ -59,6 +59,10 @@ class Timeline:
         await self._catch_up()
         return points[::-1]
 
+    async def latest(self, count: int) -> list[Point]:
+        """About so many of the newest, oldest first."""
+        return (await self._listed(limit=count + 1))[:count][::-1]
+
     async def at(self, reference: str | None = None) -> Point:
         """`c12`; `step:5` for just before that step's request; with nothing, the newest."""
         if reference is None:
@@ -203,6 +207,11 @@ class Timeline:
 
     def close(self) -> None:
         self.tracker.close()
+
+    def diff_up_to(self, point: Point) -> str:
+        """All that the session had changed by then."""
+        changes = changes_in(self.journal.log.between(0, point.state.files))
+        return "".join(map(self.diff_of, net_changes(changes)))
 
     def diff_of(self, change: FileChange) -> str:
         versions = (change.before, change.after)

@@ -5,13 +5,18 @@ import shlex
 import subprocess
 import tempfile
 
+from piton.app.cli.common import command_help
+
 from .machine import PITON, needs, wait_until
+
+_COMMANDS = [(name,) for name in command_help()]
 
 
 class Terminal:
-    def __init__(self, *arguments, columns=100, rows=40):
+    def __init__(self, *arguments, columns=100, rows=40, full_screen=False):
         needs("tmux")
         self._folder = tempfile.TemporaryDirectory(prefix="tmux")  # a socket's path must be short
+        arguments += () if full_screen or arguments[:1] in _COMMANDS else ("--no-tui",)
         command = f"{shlex.join([PITON, *arguments])}; echo exit code $?; exec cat"
         size = ["-x", str(columns), "-y", str(rows)]
         self._tmux("new-session", "-d", *size, "sh", "-c", f"trap : INT QUIT; {command}")
@@ -29,6 +34,9 @@ class Terminal:
 
     def ends_with(self, text):
         wait_until(lambda: self.text().endswith(text), explain=self.text)
+
+    def resize(self, columns, rows):
+        self._tmux("resize-window", "-x", str(columns), "-y", str(rows))
 
     def press(self, *keys):
         self._tmux("send-keys", *keys)

@@ -1,32 +1,61 @@
 """Markdown that arrives in pieces. A block is drawn for good once the next has begun."""
 
 import time
+from dataclasses import dataclass
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
+from pygments.token import Token
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown
-from rich.syntax import Syntax
+from rich.style import Style
+from rich.syntax import ANSISyntaxTheme, Syntax, TokenType
 
-from ...core.text import printable
+from ..core.text import printable
 
 # With HTML on, Rich would drop the <T> of List<T>.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _SECONDS_BETWEEN_PARSES = 0.05
+_TOKEN_STYLES = {
+    Token.Comment: "thought",
+    Token.Keyword: "accent",
+    Token.Operator.Word: "accent",
+    Token.Name.Function: "primary",
+    Token.Name.Class: "warning",
+    Token.Name.Builtin: "primary",
+    Token.Name.Decorator: "primary",
+    Token.Name.Tag: "primary",
+    Token.String: "good",
+    Token.Number: "warning",
+    Token.Generic.Inserted: "good",
+    Token.Generic.Deleted: "bad",
+}
+
+
+@dataclass(frozen=True)
+class Code:
+    """With no margin, padding or added breaks, so that it can be copied."""
+
+    text: str
+    language: str
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        styles: dict[TokenType, Style] = {
+            token: console.get_style(name) for token, name in _TOKEN_STYLES.items()
+        }
+        syntax = Syntax("", self.language, theme=ANSISyntaxTheme(styles))
+        code = syntax.highlight(printable(self.text))
+        code.remove_suffix("\n")
+        if options.max_width == console.width:
+            yield from code.render(console, end="\n")
+        else:  # inside a list, a quote or a widget, which would crop it
+            code.justify, code.no_wrap = "default", False
+            yield code
 
 
 class _Code(CodeBlock):
-    """With no margin, padding or added breaks, so that it can be copied."""
-
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        syntax = Syntax("", self.lexer_name, theme="ansi_dark", background_color="default")
-        code = syntax.highlight(str(self.text).rstrip("\n"))
-        code.rstrip()
-        if options.max_width == console.width:
-            yield from code.render(console, end="\n")
-        else:  # inside a list or a quote, which would crop it
-            code.justify, code.no_wrap = "default", False
-            yield code
+        yield Code(str(self.text).rstrip(), self.lexer_name)
 
 
 class _Heading(Heading):

@@ -1,0 +1,245 @@
+"""The full screen's side of a chat: events to widgets, and questions to dialogs."""
+
+import asyncio
+import time
+from collections.abc import Coroutine, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.text import Text
+
+from ...core import VERSION, events
+from ...core.errors import Cancelled, PitonError, ProviderError
+from ...core.messages import Image
+from ...graph import Agent, Session
+from ...nodes.pausing import Stride
+from .. import clipboard, drawing
+from ..approving import POLL_SECONDS, approve
+from ..chat import Chat, Rows
+from ..diagnostics import Diagnostics
+from ..drafts import Draft
+from ..options import Options
+from ..slash import is_command
+from .blocks import Message
+from .conversation import Conversation
+from .dialogs.approval import ApprovalDialog
+from .dialogs.editor import Editor
+from .dialogs.entry import Entry
+from .dialogs.picker import Picker
+from .dialogue import ScreenDialogue
+from .sidebar.sidebar import Sidebar
+from .viewer import Block
+
+if TYPE_CHECKING:
+    from .app import PitonApp
+
+
+class ScreenChat(Chat):
+    def __init__(
+        self,
+        app: "PitonApp",
+        agent: Agent,
+        session: Session,
+        options: Options,
+        diagnostics: Diagnostics,
+    ) -> None:
+        super().__init__(agent, session, options, diagnostics)
+        self.app, self.status = app, app.status
+        self.conversation, self.sidebar = Conversation(app.viewer), Sidebar(self)
+        self.dialogue = self._dialogs = ScreenDialogue(app, self.say)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._turns = 0  # under way; for a moment there are two, as one takes over
+        self._last_said = ""
+        self._early: list[Draft] = []
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._turns or self._work)
+
+    def start(self, work: Coroutine[Any, Any, object], *, is_quiet: bool = False) -> None:
+        """Beside whatever else is under way. Its failure is told, and ends nothing."""
+
+        async def guarded() -> None:
+            try:
+                await work
+            except Exception as error:
+                self.say(str(PitonError.of(error, "The session is saved.")), "bad")
+            if not is_quiet:
+                await self._catch_up()
+
+        self._tasks.add(task := asyncio.create_task(guarded()))
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: work.close())  # if it was cancelled before it began
+
+    async def stop(self) -> None:
+        self.cancel()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def begin(self, task: str | None, early: list[Draft]) -> None:
+        """`early` is what was sent while the engine was loading."""
+        self._early = early
+        await self.take_up(task)
+
+    def submit(self, draft: Draft) -> None:
+        self.app.prompt.remember(draft)
+        self.app.viewer.to_end()
+        self.start(self._handle_draft(draft))
+
+    def run_line(self, line: str) -> None:
+        self.start(self._handle_draft(Draft(line)))
+
+    def say(self, text: str, style: str = "") -> None:
+        self._last_said = text
+        self.conversation.say(text, style)
+
+    def table(self, rows: Rows) -> None:
+        self._last_said = "\n".join("  ".join(row) for row in rows)
+        self.conversation.add(Block(drawing.table(rows)))
+
+    def show(self, event: events.Event) -> None:
+        self.conversation.show(event)
+        match event:
+            case events.NodeStarted():
+                self.status.node = event.node
+                self.sidebar.outdate()
+            case events.Planned():
+                self.status.context_used, self.status.queued = event.tokens / event.window, 0
+            case events.Retrying():
+                self.status.retry = event, time.monotonic() + event.seconds
+            case events.Done() if event.status == "done" and event.changed_files:
+                self.sidebar.select("Diff")
+            case _:
+                pass
+
+    def leave(self) -> None:
+        self.app.leaving.set()
+
+    def use_theme(self, name: str) -> None:
+        self.app.use_theme(name)
+
+    def expand_calls(self, is_expanded: bool) -> None:
+        self.conversation.expand(is_expanded)
+
+    async def paste(self) -> None:
+        prompt, clip = self.app.prompt, await asyncio.to_thread(clipboard.paste)
+        prompt.insert(prompt.drafts.clipped(clip, prompt.draft))
+
+    async def ask(self, question: str) -> str | None:
+        answer = await Entry(question, about=self._last_said).ask(self.app)
+        return "n" if answer is None else answer
+
+    async def pick(self, title: str, rows: Rows, current: int | None = None) -> int | None:
+        return await Picker(title, rows, current).ask(self.app)
+
+    async def edit_file(self, path: Path) -> None:
+        path.write_text(await self._edited(path.name, path.read_text("utf-8")), "utf-8")
+
+    async def greet(self) -> None:
+        session = self.status.session = self.session
+        await self._restore()
+        if session.is_new:
+            self.conversation.add(Block(_welcome(session)))
+        if self.app.console.color_system in ("standard", "windows"):
+            self.say("This terminal shows under 256 colours. Try TERM=xterm-256color.", "warning")
+        await self._catch_up()
+        while self._early:
+            self.submit(self._early.pop(0))
+
+    async def run_command_line(self, line: str) -> None:
+        first = len(self.conversation.cards)
+        try:
+            await super().run_command_line(line)
+        finally:
+            self.conversation.open_cards(self.conversation.cards[first : first + 1])
+
+    async def send(self, message: str, images: Sequence[Image] = ()) -> None:
+        self.conversation.add(Message(message))
+        if self._turns:
+            self.status.queued += 1
+            self.session.steer(message, images)
+        else:
+            await super().send(message, images)
+
+    async def turn(
+        self, message: str | None, stride: Stride | None = None, images: Sequence[Image] = ()
+    ) -> None:
+        self._turns += 1
+        self.app.set_running(True)
+        try:
+            await super().turn(message, stride, images)
+        finally:
+            self._turns -= 1
+            self.app.set_running(self._turns > 0)
+        self.app.ring_if_unwatched()
+
+    async def put(self, question: events.Question) -> bool:
+        self.app.ring_if_unwatched()
+        asking = asyncio.create_task(self._put_here(question))
+        try:
+            while not (await asyncio.wait([asking], timeout=POLL_SECONDS))[0]:
+                if question not in await self.session.pending() and not asking.done():
+                    self.say("Answered elsewhere.", "muted")
+                    return True
+        finally:
+            asking.cancel()
+        return asking.result()
+
+    async def _put_here(self, question: events.Question) -> bool:
+        while choice := await ApprovalDialog(question, self.app.prompt).ask(self.app):
+            try:
+                if choice in ("no", "reason"):
+                    why = Entry("Why not, or what instead?")
+                    reason = await self._dialogs.answer_to(why) if choice == "reason" else ""
+                    await self.session.deny(question.id, reason)
+                else:
+                    await approve(question, choice, self.session, self._edited)
+                return True
+            except Cancelled:
+                pass
+            except PitonError as error:
+                self.app.notify(str(error), severity="error", markup=False)
+        return False
+
+    async def _edited(self, label: str, text: str) -> str:
+        return await self._dialogs.answer_to(Editor(label, text))
+
+    async def _handle_draft(self, draft: Draft) -> None:
+        session, rewrites = self.session, self.session.debugger.rewrites
+        try:
+            line, images = self.app.prompt.drafts.expanded(draft)
+            if is_command(line):
+                self.conversation.add(Block(drawing.plain(f"> {draft.text}", "muted")))
+            await self.handle(line, images)
+        except PitonError:
+            if not (self.app.prompt.text or draft.text.startswith(("/", "!"))):
+                self.app.prompt.draft = draft  # it was not sent
+            raise
+        if session is self.session and rewrites != session.debugger.rewrites:
+            await self._restore()
+            self.say(self._last_said)
+
+    async def _restore(self) -> None:
+        self.conversation.restore(await self.session.messages(), self.session.timeline.diff_of)
+
+    async def _catch_up(self) -> None:
+        self.sidebar.outdate()
+        self.app.refresh_status()
+        if not (self._turns or self.session.is_new):
+            with suppress(ProviderError):  # the next turn will say so
+                self.status.context_used = await self.session.context.share_used()
+            self.app.refresh_status()
+
+
+def _welcome(session: Session) -> Text:
+    where = session.access.where_commands_run
+    return Text.assemble(
+        ("▲ Piton ", "title"),
+        (f"{VERSION}\n", "muted"),
+        drawing.plain(f"{session.directory}\n"),
+        (f"{where[0].upper()}{where[1:]}.\n\n", "muted"),
+        ("Every move is a checkpoint. ", ""),
+        ("Ctrl-T opens the timeline, and /undo takes a turn back.", "muted"),
+    )

@@ -1,0 +1,154 @@
+"""A window on any number of blocks. Only those in sight are ever drawn."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from rich.cells import cell_len
+from rich.console import RenderableType
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.geometry import Region
+from textual.selection import Selection
+from textual.strip import Strip
+from textual.widget import Widget
+
+from .look import Look
+
+Place = tuple[int, int]  # a block, and one of its lines
+_LINES_PER_BLOCK = 1 << 20  # so that a place is one number, as a selection needs
+_WHEEL_LINES = 3
+
+
+class Block:
+    def __init__(
+        self, drawn: RenderableType | Callable[[], RenderableType] = "", *, has_gap: bool = True
+    ) -> None:
+        self.has_gap = has_gap  # a blank line above it
+        self.drawn = drawn
+        self._cached: tuple[Look, int, list[Strip]] | None = None
+
+    def draw(self, width: int) -> RenderableType:
+        return self.drawn() if callable(self.drawn) else self.drawn
+
+    def clicked(self) -> None:
+        pass
+
+    def changed(self) -> None:
+        self._cached = None
+
+    def lines(self, look: Look, width: int) -> list[Strip]:
+        if self._cached is None or self._cached[:2] != (look, width):
+            lines = [Strip([])] * self.has_gap + look.lines(self.draw(width), width)
+            self._cached = look, width, lines or [Strip([])]
+        return self._cached[2]
+
+
+class Viewer(Widget):
+    """It keeps its place by block, so nothing jumps when blocks arrive or the width changes."""
+
+    def __init__(self, *, follows: bool = False, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.blocks: list[Block] = []
+        self._follows = follows
+        self._top: Place | None = None if follows else (0, 0)  # None keeps the end in sight
+        self._rows: list[tuple[Place, Strip]] = []
+
+    @property
+    def is_at_end(self) -> bool:
+        return self._top is None or self._top >= self._top_at_end()
+
+    def replace(self, blocks: list[Block]) -> None:
+        self.blocks, self._top = blocks, None if self._follows else (0, 0)
+        self.refresh()
+
+    def to_end(self) -> None:
+        self._top = None
+        self.refresh()
+
+    def move(self, lines: int) -> None:
+        last = self._top_at_end()
+        start = min(self._top or last, last)
+        walk = self._backward(start) if lines < 0 else (p for p, _ in self._forward(start))
+        top = min([start, *islice(walk, -lines if lines < 0 else lines + 1)][-1], last)
+        self._top = None if self._follows and top == last else top
+        self.refresh()
+
+    def page(self, pages: float) -> None:
+        self.move(int(pages * max(self.size.height - 2, 2)))
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._rows = list(islice(self._forward(self._top or self._top_at_end()), self.size.height))
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        width = self.size.width
+        if y >= len(self._rows):
+            return Strip.blank(width, self.rich_style)
+        (index, line), strip = self._rows[y]
+        number = index * _LINES_PER_BLOCK + line
+        if self.text_selection and (span := self.text_selection.get_span(number)):
+            strip = self._highlighted(strip, *span)
+        strip = strip.apply_offsets(0, number).adjust_cell_length(width - 1)
+        return Strip([*strip, self._thumb(y)]).apply_style(self.rich_style)
+
+    def get_selection(self, selection: Selection) -> tuple[str, str] | None:
+        if not self._rows:
+            return None
+        first = divmod(selection.start.y, _LINES_PER_BLOCK) if selection.start else self._rows[0][0]
+        last = divmod(selection.end.y, _LINES_PER_BLOCK) if selection.end else self._rows[-1][0]
+        lines = []
+        for (index, line), strip in self._forward(first):
+            if (index, line) > last:
+                break
+            start, end = selection.get_span(index * _LINES_PER_BLOCK + line) or (0, 0)
+            lines.append(strip.text[start : None if end < 0 else end].rstrip())
+        return "\n".join(lines), "\n"
+
+    def on_click(self, event: events.Click) -> None:
+        if 0 <= (y := event.y - self.gutter.top) < len(self._rows) and not self.text_selection:
+            first = self._rows[0][0]
+            self.blocks[self._rows[y][0][0]].clicked()
+            self._top = first  # so that what opens grows downward
+            self.move(0)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.move(-_WHEEL_LINES)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move(_WHEEL_LINES)
+
+    def _lines_of(self, index: int) -> list[Strip]:
+        return self.blocks[index].lines(look_of(self), self.size.width - 2)
+
+    def _forward(self, start: Place) -> Iterator[tuple[Place, Strip]]:
+        for index in range(start[0], len(self.blocks)):
+            lines = self._lines_of(index)
+            for line in range(min(start[1], len(lines) - 1) * (index == start[0]), len(lines)):
+                yield (index, line), lines[line]
+
+    def _backward(self, start: Place) -> Iterator[Place]:
+        for index in range(min(start[0], len(self.blocks) - 1), -1, -1):
+            count = start[1] if index == start[0] else len(self._lines_of(index))
+            yield from ((index, line) for line in reversed(range(count)))
+
+    def _top_at_end(self) -> Place:
+        return [(0, 0), *islice(self._backward((len(self.blocks), 0)), self.size.height)][-1]
+
+    def _highlighted(self, strip: Strip, start: int, end: int) -> Strip:
+        cuts = [cell_len(strip.text[:start]), cell_len(strip.text[: None if end < 0 else end])]
+        chosen = Segment.apply_style(strip.crop(*cuts), post_style=Style(reverse=True))
+        return Strip([*strip.crop(0, cuts[0]), *chosen, *strip.crop(cuts[1])])
+
+    def _thumb(self, y: int) -> Segment:
+        """Where the window is among the blocks, unless it has the whole or follows the end."""
+        if self._top is None or (self._top == (0, 0) and self.is_at_end):
+            return Segment(" ")
+        index, line = self._rows[0][0]
+        share = (index + line / len(self._lines_of(index))) / len(self.blocks)
+        thumb = self.size.height - 1 if self.is_at_end else int(share * self.size.height)
+        return Segment("┃" if y == thumb else "│", look_of(self).console.get_style("muted"))
+
+
+def look_of(widget: Widget) -> Look:
+    return vars(widget.app)["look"]

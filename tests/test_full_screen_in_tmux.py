@@ -1,0 +1,44 @@
+"""The installed command, on a real terminal."""
+
+import time
+
+import pytest
+
+from support.machine import wait_until
+from support.script import call, say
+
+
+def test_a_task_an_approval_a_rewind_and_a_resize(terminal, model, repo):
+    model.will(call("write", path="a", content="中文 text\n"), say("Written."))
+    screen = terminal(full_screen=True, columns=120)
+    screen.type("Write 中文 to a.")  # before it has started
+    screen.sees("Allow write?")
+    assert model.last.messages[1]["content"] == "Write 中文 to a."
+    time.sleep(0.6)
+    screen.press("Down", "Enter")
+    screen.sees("1 file changed")
+    screen.resize(80, 24)
+    wait_until(lambda: "Timeline" not in screen.text())
+    screen.sees("Written.")
+    screen.type("/undo")
+    screen.sees("Go ahead?")
+    screen.press("Enter")
+    screen.sees("1 file changed. Rewinding")
+    assert not (repo / "a").exists()
+    screen.press("C-d")
+    screen.sees("exit code 0")
+    assert "piton --resume" in screen.text()
+
+
+def test_a_session_that_cannot_open_leaves_the_screen_and_says_why(terminal):
+    screen = terminal("--resume", "nothing", full_screen=True)
+    screen.sees("exit code 2")
+    assert "No session matches" in screen.text()
+
+
+@pytest.mark.parametrize("arguments", [["--theme", "mono"], ["--plain"], ["--no-color"]])
+def test_line_mode_is_used_where_colour_is_not_wanted(terminal, arguments):
+    screen = terminal(*arguments, full_screen=True)
+    screen.send("!echo $((6*7))")
+    screen.sees("42")
+    assert "[38;" not in screen.text(styled=True)
