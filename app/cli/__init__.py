@@ -1,10 +1,8 @@
 """Commands and flags. Nothing heavy is imported until one of them runs."""
 
-import os
-
 import typer
 
-from ...core.errors import PitonError, UsageError
+from ...core.errors import UsageError
 from ..request import Changing, Reading
 from . import approvals, debugging, memory, sessions, setup
 from .common import command_help, commands
@@ -26,18 +24,7 @@ def dispatch(arguments: list[str]) -> int:
             return run_request(parsed)
         return parsed or 0
     except typer.TyperException as error:
-        failure: PitonError = UsageError(f"{error.format_message().rstrip('.')}. See piton --help.")
-    except PitonError as error:
-        failure = error
-    except BrokenPipeError:
-        raise
-    except Exception as error:
-        if os.environ.get("PITON_TRACEBACK"):
-            raise
-        failure = PitonError.of(error, "PITON_TRACEBACK=1 shows where.")
-    from ..outcome import report_failure
-
-    return report_failure(failure, as_json=bool({"--json", "--events"} & set(arguments)))
+        raise UsageError(f"{error.format_message().rstrip('.')}. See piton --help.") from None
 
 
 def _has_bare_resume(arguments: list[str]) -> bool:

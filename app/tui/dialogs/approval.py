@@ -56,11 +56,12 @@ class ApprovalDialog(Dialog[Choice]):
         self._rows.can_focus = False
         self._viewer.blocks = [reason, *_preview(question)]
         self._rows.show(len(self._choices), self._row)
+        self.on_resize()
         yield self._viewer
         yield self._rows
 
     def on_resize(self) -> None:
-        room, width = max(self.size.height - len(self._choices) - 4, 2), self.size.width - 6
+        room, width = max(self.app.size.height - len(self._choices) - 4, 2), self.app.size.width - 6
         lines = sum(len(block.lines(look_of(self), width)) for block in self._viewer.blocks[:3])
         self._viewer.styles.height = min(lines, room)
 
