@@ -42,7 +42,7 @@ def surroundings(places: Places) -> str:
 
 
 def system_prompt(
-    places: Places, first_look: str, memory_index: str, is_jailed: bool, emit: Emit
+    places: Places, first_look: str, listings: dict[str, str], is_jailed: bool, emit: Emit
 ) -> str:
     """Nothing in it varies during a session, so that providers can cache it."""
     parts = [_CONDUCT + _JAILED * is_jailed, first_look]
@@ -51,9 +51,7 @@ def system_prompt(
     inward = reversed([places.start, *places.start.parents])
     for folder in (places.home, *(f for f in inward if f.is_relative_to(places.root))):
         parts.append(instructions_in(folder, places, emit))
-    parts.append(
-        memory_index and f"# Memories from earlier sessions; recall shows one\n{memory_index}"
-    )
+    parts += [f"# {heading}\n{lines}" for heading, lines in listings.items() if lines]
     own = f"In {places.session.path}: scratch/ is for your temporary files, outputs/ for the user."
     return storable("\n\n".join(filter(None, [*parts, own])))
 

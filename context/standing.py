@@ -1,4 +1,4 @@
-"""What the model must always have in view, word for word: pins, and a subfolder's instructions.
+"""What the model must always have in view, word for word: pins, skills, a folder's instructions.
 
 Each is a message, not a part of the system prompt, so that a new one breaks no cache. One that a
 compaction has folded is simply sent again.
@@ -17,6 +17,7 @@ from ..storage.log import Entry, MessageLog
 from ..workspace.places import Places
 from .clipping import clipped
 from .instructions import instruction_file, instructions_in
+from .skills import Skills
 
 MOST_PINS = 30
 _LONGEST_PIN = 1000
@@ -49,6 +50,22 @@ def notes_for_pins(pins: list[Pin], in_view: set[str]) -> Iterator[Said]:
             yield Said(f"[This no longer holds] {about}", "piton", about=f"un{about}")
 
 
+def active_skills(by_model: list[str], by_user: dict[str, bool]) -> list[str]:
+    return [name for name, is_on in (dict.fromkeys(by_model, True) | by_user).items() if is_on]
+
+
+def notes_for_skills(
+    active: list[str], skills: Skills, in_view: set[str], room: int
+) -> Iterator[Said]:
+    for name in active:
+        if (about := f"skill {name}") not in in_view and (skill := skills.all.get(name)):
+            text = clipped(skill.instructions, room, "Read its SKILL.md for them.")
+            yield Said(text, "piton", about=about)
+    for about in sorted(in_view):
+        if about.startswith("skill ") and about.removeprefix("skill ") not in active:
+            yield Said(f"[Stop following the {about}]", "piton", about=f"un{about}")
+
+
 def notes_for_folders(
     folders: Iterable[str], in_view: set[str], places: Places, room: int, emit: Emit
 ) -> Iterator[Said]:
@@ -65,7 +82,7 @@ def notes_for_folders(
 def standing_in(entries: Iterable[Entry]) -> set[str]:
     abouts: set[str] = set()
     for message in (entry.message for entry in entries):
-        if isinstance(message, Said) and message.about.startswith("unpin "):
+        if isinstance(message, Said) and message.about.startswith("un"):
             abouts.discard(message.about.removeprefix("un"))
         elif isinstance(message, Said) and message.about:
             abouts.add(message.about)

@@ -1,11 +1,12 @@
 """From the log, which is never edited, to the messages that the model is sent."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from ..core.messages import Message, Reply, Result, Said, Seen, SeenFiles, Sendable
+from ..core.messages import Call, Message, Reply, Result, Said, Seen, SeenFiles, Sendable
 from ..storage.log import ROOT, Entry, MessageLog
 from .budget import tokens_of
 from .masking import reasons_to_mask, stub_of
@@ -98,7 +99,7 @@ def repaired(history: Iterable[Message]) -> list[Sendable]:
     def close_calls() -> None:
         if view and isinstance(reply := view[-1], Reply):
             view.extend(
-                results.get(call.id) or Result(_NO_RESULT, call_id=call.id, tool=call.tool)
+                _as_answer_to(call, results.get(call.id) or Result(_NO_RESULT, call_id=call.id))
                 for call in reply.calls
             )
 
@@ -113,6 +114,10 @@ def repaired(history: Iterable[Message]) -> list[Sendable]:
             )
     close_calls()
     return view
+
+
+def _as_answer_to(call: Call, result: Result) -> Result:
+    return result if result.tool == call.tool else replace(result, tool=call.tool)
 
 
 def _add_turn(view: list[Sendable], message: Said | Reply) -> None:

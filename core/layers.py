@@ -17,7 +17,7 @@ from .settings import Settings
 
 SYSTEM_DEFAULTS = Path("/etc/piton/defaults.toml")
 SYSTEM_OVERRIDE = Path("/etc/piton/override.toml")
-ADDING_UP = ("allow", "deny", "add_dirs")
+ADDING_UP = ("allow", "deny", "add_dirs", "hooks")
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -58,6 +59,21 @@ class Call:
     tool: str
     arguments: str  # always the text of a JSON object, because servers refuse any other history
     problem: str = ""  # why the model's own arguments were not one
+
+    @cached_property
+    def meant(self) -> "Call":
+        """A call to `use_tool`, as the call that it stands for."""
+        if self.tool != "use_tool":
+            return self
+        given = json.loads(self.arguments)
+        arguments = given.get("arguments") or {}
+        with suppress(ValueError, RecursionError):
+            arguments = (
+                json.loads(arguments, strict=False) if isinstance(arguments, str) else arguments
+            )
+        if not (isinstance(given.get("name"), str) and isinstance(arguments, dict)):
+            return self
+        return Call(self.id, given["name"], json.dumps(arguments, ensure_ascii=False))
 
 
 @dataclass(frozen=True)
@@ -130,6 +146,7 @@ class Result:
     seen: SeenFiles = field(default_factory=dict)
     todos: list[Todo] | None = None
     pin: Pin | None = None
+    skill: str | None = None  # that it activated
     is_lasting: bool = False  # it has the user's words or the like, and is never masked
     directory: str | None = None  # where the next command starts
     job: str | None = None  # the command, if it is still running

@@ -92,6 +92,16 @@ class JailSettings(_Section):
     image: str | None = None  # for Docker, in place of Piton's own
 
 
+HookEvent = Literal["session_start", "before_tool", "after_tool", "turn_end"]
+
+
+class Hook(_Section):
+    event: HookEvent
+    command: str = Field(min_length=1)
+    tools: list[str] = ["*"]
+    timeout: PositiveFloat = 30
+
+
 class Settings(_Section):
     model: str | None = None
     fallback_models: list[str] = []
@@ -112,6 +122,9 @@ class Settings(_Section):
     retries: NonNegativeInt = 4
     disabled_tools: list[str] = []
     breakpoints: list[Annotated[str, AfterValidator(checked_breakpoint)]] = []
+    hooks: list[Hook] = []
+    claude_plugins: bool = False
+    searxng_url: str | None = None
     theme: Theme = "catppuccin"
     debug_llm: bool = False
     database_url: str | None = Field(default=None, repr=False)

@@ -172,10 +172,11 @@ class Agent:
         )
         feed = Feed(journal.folder.trace)
         services = Services(
-            configuration, journal, self._toolbox, feed.emit, self._on_progress, self._model
+            configuration, journal, self._toolbox.own, feed.emit, self._on_progress, self._model
         )
         held.push_async_callback(services.close)
         await services.settle()
+        services.mcp.start()
         notices = self._what_was_skipped(configuration)
         if is_arriving:
             carried = await journal.carried.all()
@@ -191,14 +192,17 @@ class Agent:
         return session
 
     def _what_was_skipped(self, configuration: Configuration) -> list[str]:
-        unknown = {*configuration.settings.disabled_tools} - {*self._toolbox.all}
+        disabled = configuration.settings.disabled_tools
+        unknown = {name for name in disabled if not name.startswith("mcp__")} - {*self._toolbox.all}
         notices = [f"disabled_tools names {name!r}, and there is no such tool." for name in unknown]
         permissions, known = (
             configuration.settings.permissions,
             [*self._toolbox.all, "outside_jail"],
         )
         for rule in map(Rule.parse, [*permissions.allow, *permissions.deny]):
-            if not fnmatch.filter(map(str.lower, known), rule.tool):
+            if not (
+                rule.tool.startswith("mcp__") or fnmatch.filter(map(str.lower, known), rule.tool)
+            ):
                 notices.append(f"The rule {rule} has no effect: there is no such tool.")
         return notices + configuration.notices()
 

@@ -1,9 +1,12 @@
 """What the model is shown, seen and steered from outside: `session.context`."""
 
+from ..context.commands import CustomCommand, custom_commands
 from ..context.contents import Contents, contents_of
 from ..context.memory import Memories
-from ..context.standing import check_pin, live_pins
+from ..context.skills import Skills
+from ..context.standing import active_skills, check_pin, live_pins
 from ..core.errors import UsageError
+from ..core.events import Notice
 from ..core.messages import Pin, PinKind
 from ..core.text import storable
 from ..nodes.compact import fold
@@ -15,6 +18,7 @@ from .thread import Thread
 class Context:
     def __init__(self, thread: Thread, debugger: Debugger, services: Services) -> None:
         self._thread, self._debugger, self._services = thread, debugger, services
+        self._commands: list[CustomCommand] | None = None
 
     @property
     def memories(self) -> Memories:
@@ -62,8 +66,31 @@ class Context:
         record.pins = [other for other in record.pins if other != pin]
         await self._services.journal.save_if_begun()
 
+    @property
+    def skills(self) -> Skills:
+        return self._services.skills
+
+    async def active_skills(self) -> list[str]:
+        return active_skills((await self._thread.state()).skills, self._services.record.skills)
+
+    async def set_skill(self, name: str, *, is_active: bool) -> None:
+        self._services.record.skills[self.skills.find(name).name] = is_active
+        await self._services.journal.save_if_begun()
+
+    def commands(self) -> list[CustomCommand]:
+        """Those of the user's files, and the prompts of MCP servers."""
+        services, problems = self._services, []
+        if self._commands is None:
+            plugins = services.settings.claude_plugins
+            self._commands = custom_commands(
+                services.places, with_plugins=plugins, problems=problems
+            )
+        for problem in problems:
+            services.emit(Notice(problem))
+        return [*self._commands, *services.mcp.commands()]
+
     async def refresh(self) -> None:
         """Read the memories and instructions again. The provider's cache starts anew."""
         self.memories.write_indexes()
-        self._services.record.memory_index = None
+        self._services.record.memory_index = self._commands = None
         await self._services.configure()

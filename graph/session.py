@@ -43,7 +43,7 @@ Images = Sequence[str | os.PathLike[str] | Image]
 class Session:
     def __init__(self, graph: Graph, services: Services, feed: Feed, held: AsyncExitStack) -> None:
         self.access = Access(services)
-        self.jobs = Jobs(services)
+        self.jobs, self.mcp = Jobs(services), services.mcp
         self._thread = Thread(graph, services)
         self.timeline = Timeline(services.journal, services.tracker, is_live=True)
         self.debugger = Debugger(self.timeline, self._thread, services, self._halt)
@@ -224,6 +224,7 @@ class Session:
                 "cut": cut_at(self._journal.log.newest),
                 "savings": no_savings(),
                 "folders": [],
+                "skills": [],
                 "todos": [],
                 "directory": ".",
             }

@@ -21,6 +21,7 @@ from ..storage.ledger import Execution
 from ..tools.effect import Effect
 from ..tools.policy import Verdict
 from .effects import perform, recover
+from .hooks import after_tool, refusal_by_hook
 from .review import Review, Reviewer
 from .services import Services
 from .state import OpenCall, State, Update
@@ -36,7 +37,7 @@ class Batch:
     ) -> None:
         self.calls = list(state.calls)  # those still open
         self._state, self._services, self._reviewer, self._begun = state, services, reviewer, begun
-        self._todos, self._jobs = state.todos, state.jobs
+        self._todos, self._jobs, self._skills = state.todos, state.jobs, state.skills
 
     @classmethod
     async def open(cls, state: State, services: Services) -> Self:
@@ -54,6 +55,7 @@ class Batch:
             "calls": self.calls,
             "todos": self._todos,
             "jobs": self._jobs,
+            "skills": self._skills,
             "directory": self._reviewer.directory,
         }
         return {name: value for name, value in now.items() if value != getattr(self._state, name)}
@@ -158,12 +160,19 @@ class Batch:
     async def _perform(self, review: Review) -> tuple[Result, float]:
         diff, started = review.change.diff if review.change else "", time.monotonic()
         self._services.emit(ToolStarted(review.id, review.call.tool, review.subject, diff))
-        return await perform(review, self._reviewer.context(review)), time.monotonic() - started
+        context = self._reviewer.context(review)
+        if (result := await refusal_by_hook(review, self._services)) is None:
+            result = await after_tool(
+                review, await perform(review, context), context, self._services
+            )
+        return result, time.monotonic() - started
 
     async def _finish(self, review: Review, result: Result, seconds: float = 0) -> None:
         text, room = storable(result.text) or "(no output)", self._reviewer.output_bytes
         # Piton's own tools page their results, and the largest page is a file's.
-        if size_of(text) > (3 * room if review.tool is None or review.tool.is_built_in else room):
+        if size_of(text) > (
+            3 * room if review.tool is None or review.tool.pages_its_results else room
+        ):
             whole = self._services.journal.folder.save_artifact(review.id, text)
             text = await asyncio.to_thread(shortened_text, text, room, whole)
         if "arguments" in self.calls[0].get("answer", {}):
@@ -174,11 +183,13 @@ class Batch:
         )
         self._reviewer.files.remember(result.seen)
         journal, also = self._services.journal, []
+        if result.skill:
+            journal.record.skills.pop(result.skill, None)
         if result.pin:
             journal.record.add_pin(result.pin)
         if result.job:
             journal.record.jobs[review.id] = result.job
-        if result.job or result.pin:
+        if result.job or result.pin or result.skill:
             also.append(journal.record_write())
         self._advance(await journal.ledger.finish(review.id, self.head, result, *also), result)
         seconds = round(seconds, 3)
@@ -191,6 +202,7 @@ class Batch:
     def _advance(self, entry: int, result: Result) -> None:
         finished = self.calls.pop(0)
         self._jobs = [*self._jobs, finished["id"]] if result.job else self._jobs
+        self._skills = list(dict.fromkeys(filter(None, [*self._skills, result.skill])))
         self._reviewer.head = entry
         self._reviewer.directory = result.directory or self._reviewer.directory
         self._todos = self._todos if result.todos is None else result.todos

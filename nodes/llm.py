@@ -10,6 +10,7 @@ from ..core.events import Notice
 from ..core.messages import Call, Prompt, Reply, Said
 from ..core.text import one_line, storable
 from ..providers.leaks import start_of_leak
+from .hooks import at_turn_end
 from .limits import hold_to_cost
 from .services import Services
 from .state import OpenCall, State, Update
@@ -71,6 +72,7 @@ async def llm(state: State, runtime: Runtime[Services]) -> Update:
     is_answer = fault is None or reply.cut_off == "in text"  # or the start of one
     update["response"] = state.response + reply.text if is_answer else ""
     if fault is None:
+        await at_turn_end(services, update["response"])
         return update | {"answered": True, "account": f"answered: {one_line(reply.text, 60)}"}
     services.emit(Notice(f"The model's reply was {fault}."))
     return update | {
@@ -91,5 +93,6 @@ def _fault_of(reply: Reply, *, has_tools: bool) -> str | None:
 
 
 def _gist(call: Call) -> str:
+    call = call.meant
     subject = next((v for v in json.loads(call.arguments).values() if isinstance(v, str)), "")
     return f"{call.tool} {storable(one_line(subject, 50))}".rstrip()

@@ -48,8 +48,10 @@ async def add_notes(state: State, services: Services, room: int) -> Update:
 
 def _standing(state: State, services: Services, folders: list[str], room: int) -> Iterator[Said]:
     log, record = services.log, services.record
-    if folders or record.has_had_pins:
+    if folders or record.has_had_pins or state.skills or record.skills:
         in_view = standing.standing_in(log.path(state.head, after=state.cut["folded"]))
+        active = standing.active_skills(state.skills, record.skills)
+        yield from standing.notes_for_skills(active, services.skills, in_view, 2 * room)
         yield from standing.notes_for_folders(
             folders, in_view, services.places, room, services.emit
         )

@@ -78,7 +78,7 @@ def _is_hit(
 
 def _open_calls(state: State, log: MessageLog) -> list[Call]:
     replies = [(log[call["entry"]].message, call["index"]) for call in state.calls]
-    return [reply.calls[index] for reply, index in replies if isinstance(reply, Reply)]
+    return [reply.calls[index].meant for reply, index in replies if isinstance(reply, Reply)]
 
 
 def _newest_results(state: State, log: MessageLog) -> list[Result]:

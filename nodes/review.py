@@ -7,6 +7,7 @@ import asyncio
 import json
 import os
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -108,6 +109,12 @@ class Reviewer:
             history=lambda: services.log.path(self.head, after=self._cleared),
             pins=live_pins(services.record.pins, services.log, self.head),
             memories=services.memories,
+            skills=services.skills,
+            settings=services.settings,
+            environment=(environment := services.configuration.environment),
+            tools_on_demand=lambda: services.toolbox.on_demand(services.settings, environment),
+            allow=services.allow,
+            closing=services.closing,
             output_bytes=self.output_bytes,
             show=lambda text: services.emit(ToolOutput(review.id, text)),
             end_plan_mode=lambda: services.configure(mode=services.settings.mode_after_plan),
@@ -116,7 +123,7 @@ class Reviewer:
     def unreviewed(self, open_call: OpenCall) -> Review:
         reply = self._services.log[open_call["entry"]].message
         assert isinstance(reply, Reply)
-        call = reply.calls[open_call["index"]]
+        call = reply.calls[open_call["index"]].meant
         sent = open_call.get("answer", {}).get("arguments", json.loads(call.arguments))
         return Review(
             open_call["id"], call, sent, folder="" if self.directory == "." else self.directory
@@ -136,6 +143,7 @@ class Reviewer:
 
     async def _fill_in(self, review: Review, is_approved: bool) -> None:
         services = self._services
+        await services.toolbox.wait_for(review.call.tool)
         tool = review.tool = services.toolbox.for_call(review.call.tool, services.settings)
         if review.call.problem:
             raise ToolError(f"{review.call.problem} Send the call again.", "bad_arguments")
@@ -159,5 +167,10 @@ def _action(tool: Tool, review: Review) -> Action:
     is_file_tool = tool.effect in (Effect.READ, Effect.CHANGE, Effect.DELETE) and path is not None
     leaves_jail = review.arguments.get("outside_jail") is True
     return Action(
-        tool.name, tool.effect, review.subject, str(path) if is_file_tool else None, leaves_jail
+        tool.name,
+        tool.effect,
+        review.subject,
+        str(path) if is_file_tool else None,
+        leaves_jail,
+        tool.judgement and partial(tool.judgement, review.arguments),
     )

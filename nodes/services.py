@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 from ..context.budget import Budget, tokens_in
 from ..context.instructions import surroundings, system_prompt
 from ..context.memory import Memories
+from ..context.skills import Skills
 from ..context.view import Cut, recut, tokens_in_view
 from ..core.configuration import Configuration
 from ..core.errors import ProviderError
@@ -25,7 +26,9 @@ from ..providers.model import Model
 from ..storage.journal import Journal
 from ..storage.log import MessageLog
 from ..storage.sessions import SessionRecord
+from ..tools.mcp import McpServers
 from ..tools.policy import Situation
+from ..tools.tool import Tool
 from ..tools.toolbox import Toolbox
 from ..workspace.jail import Layout, is_required, open_jail
 from ..workspace.places import Places
@@ -46,7 +49,7 @@ class Services:
 
     configuration: Configuration
     journal: Journal
-    toolbox: Toolbox
+    own_tools: list[Tool]
     emit: Emit
     progress: Callable[[str], None]  # for what is slow before any run, such as building an image
     given_model: Model | None = None  # in place of the one that the settings name
@@ -54,6 +57,9 @@ class Services:
     def __post_init__(self) -> None:
         self.models = Models(self.configuration, self.given_model)
         self.pausing = Pausing()
+        self.mcp = McpServers(self.configuration, self.journal, self.emit)
+        self.toolbox = Toolbox(self.own_tools, self.mcp)
+        self.closing = AsyncExitStack()
         self._snapshot_timer: threading.Timer | None = None
         self.shell = Shell(self.journal.folder)
         self.tracker = Tracker(Path(self.record.workspace), self.configuration.home)
@@ -61,6 +67,7 @@ class Services:
         self.interjections: list[Said] = []  # from the user, for `plan` to take in
         self.last_not_covered: str | None = None  # so that the user is told once
         self._preamble: Preamble | None = None
+        self._skills: Skills | None = None
 
     @property
     def settings(self) -> Settings:
@@ -87,6 +94,14 @@ class Services:
         return self.record.memory_index
 
     @property
+    def skills(self) -> Skills:
+        if self._skills is None:
+            self._skills = Skills(self.places)
+            for problem in self._skills.problems:
+                self.emit(Notice(problem))
+        return self._skills
+
+    @property
     def may_mask(self) -> bool:
         return self.settings.masking and "recall" not in self.settings.disabled_tools
 
@@ -110,9 +125,10 @@ class Services:
             added=tuple(
                 (start / Path(folder).expanduser()).resolve() for folder in settings.add_dirs
             ),
+            attached=(configuration.home / "skills", *map(Path, self.record.attached)),
             denied=tuple(rule.pattern or "/" for rule in denials if rule.tool == "read"),
         )
-        self._survey = Survey(self.places)
+        self._survey, self._skills = Survey(self.places), None
         layout = Layout(self.places, configuration.project.folder / "cache")
         jail = await open_jail(settings, layout, self.progress)
         self.shell.configure(
@@ -133,7 +149,13 @@ class Services:
             raise
         await self.journal.save_if_begun()
 
+    async def allow(self, rule: str) -> None:
+        self.configuration.allow([rule], "session")
+        await self.configure()
+
     async def close(self) -> None:
+        await self.closing.aclose()
+        await self.mcp.close()
         self.shell.close()
         if self._snapshot_timer:
             self._snapshot_timer.cancel()
@@ -218,12 +240,19 @@ class Services:
     @property
     def preamble(self) -> Preamble:
         """The same object for as long as the settings and the tools on offer stay the same."""
-        tools = self.toolbox.offered(self.settings, has_jobs=bool(self.record.jobs))
-        if self._preamble is None or len(tools) != len(self._preamble.tools):
+        environment, has_jobs = self.configuration.environment, bool(self.record.jobs)
+        tools = self.toolbox.schemas(self.settings, environment, has_jobs=has_jobs)
+        if self._preamble is None or tools != self._preamble.tools:
             self.record.surroundings = self.record.surroundings or surroundings(self.places)
             is_jailed = is_required(self.settings)
             system = system_prompt(
-                self.places, self.record.surroundings, self.memory_index, is_jailed, self.emit
+                self.places, self.record.surroundings, self._listings(), is_jailed, self.emit
             )
-            self._preamble = Preamble(system, [tool.schema for tool in tools])
+            self._preamble = Preamble(system, tools)
         return self._preamble
+
+    def _listings(self) -> dict[str, str]:
+        return {
+            "Skills": "" if "skill" in self.settings.disabled_tools else self.skills.listing(),
+            "Memories from earlier sessions; recall shows one": self.memory_index,
+        }

@@ -56,6 +56,7 @@ class State:
     cut: Cut = field(default_factory=cut_at)
     savings: Savings = field(default_factory=no_savings)
     folders: list[str] = field(default_factory=list)  # reached by the work, and with instructions
+    skills: list[str] = field(default_factory=list)  # that the model has activated
     prompt: PromptPlan | None = None
     calls: list[OpenCall] = field(default_factory=list)
     todos: list[Todo] = field(default_factory=list)

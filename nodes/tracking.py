@@ -10,10 +10,10 @@ from ..core.messages import FileChange, Json, Result
 from ..core.text import one_line
 from ..storage.carried import Carried
 from ..storage.folder import digest_of
-from ..tools.effect import Effect
 from ..workspace.site import git_position
 from ..workspace.snapshots.scan import NotCovered
 from ..workspace.snapshots.versions import SKIPPED_FOLDER, look_at
+from .hooks import has_hooks
 from .review import Review
 from .services import Services
 
@@ -24,7 +24,7 @@ _MOST_NAMED = 20
 async def look_before(review: Review, services: Services) -> Json:
     """Kept in the ledger with "started", so that the second look can be taken after a crash."""
     placement = review.ruling.placement
-    if review.effect is Effect.COMMAND and placement.only_reads:
+    if placement.only_reads or (review.tool and not review.tool.changes_files):
         return {}
     intent: Json = {"git": await asyncio.to_thread(git_position, services.places.root)}
     if not review.change:
@@ -37,7 +37,7 @@ async def look_before(review: Review, services: Services) -> Json:
             intent["before"] = look_at(change.path)[0]
             intent["after"] = None if change.after is None else digest_of(change.after)
             await asyncio.to_thread(services.tracker.keep, change.path)
-        else:
+        if not change or has_hooks(services, "after_tool", review.call.tool):  # such as a formatter
             intent["snapshot"] = await asyncio.to_thread(services.tracker.take)
     except NotCovered as why:
         intent["not_covered"] = str(why)
@@ -53,9 +53,10 @@ async def with_changes(
         if "snapshot" in intent:
             changes = await asyncio.to_thread(services.tracker.changes_since, intent["snapshot"])
             changes = [c for c in changes if not _is_later(services.places.root / c.path, ended_at)]
-        elif "path" in intent and not result.failure:
+        if "path" in intent and not result.failure:
             path = services.places.root / intent["path"]
-            changes = [FileChange(intent["path"], intent["before"], look_at(path)[0])]
+            own = FileChange(intent["path"], intent["before"], look_at(path)[0])
+            changes = [own, *(change for change in changes if change.path != own.path)]
             await asyncio.to_thread(services.tracker.keep, path)
     except NotCovered as error:
         why = str(error)

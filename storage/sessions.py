@@ -49,6 +49,9 @@ class SessionRecord:
     surroundings: str = ""  # as the model was first told them; kept, so the prompt never varies
     memory_index: str | None = None  # the same; None until it has been read
     pins: list[Pin] = field(default_factory=list)
+    skills: dict[str, bool] = field(default_factory=dict)  # that the user has turned on or off
+    attached: list[str] = field(default_factory=list)  # files and folders that may be read
+    mcp_offered: Json | None = None  # as the first request had them, so that it never varies
     has_had_pins: bool = False
     status: Status | Literal["running", "interrupted"] = "done"
     settings: Json = field(default_factory=dict)  # those that come back on resume

@@ -98,6 +98,8 @@ async def import_session(index: SessionIndex, export: Export, workspace: Path) -
         site=Site(base_commit=old.site.base_commit),
         surroundings="",
         memory_index=None,
+        attached=[],
+        mcp_offered=None,
         status="interrupted" if old.status == "running" else old.status,
         settings={name: old.settings[name] for name in _HARMLESS_SETTINGS if name in old.settings},
         jobs={},

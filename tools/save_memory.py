@@ -3,7 +3,8 @@ from .effect import Effect
 from .tool import ToolContext, tool
 
 
-@tool(effect=Effect.OTHER)  # it asks, since every later session would obey it
+# It asks, since every later session would obey it.
+@tool(effect=Effect.OTHER, is_on_demand=True, changes_files=False)
 def save_memory(
     context: ToolContext, name: str, text: str, type: Kind = "project", scope: Reach = "project"
 ) -> str:

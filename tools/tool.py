@@ -4,18 +4,21 @@ import asyncio
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from langchain_core.utils.json_schema import dereference_refs
 from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from ..context.memory import Memories
+from ..context.skills import Skills
 from ..core.errors import ToolError, UsageError
 from ..core.messages import Json, Pin, Result
+from ..core.settings import Settings
 from ..core.text import storable
 from ..storage.log import Entry
 from ..workspace.change import Change
@@ -23,6 +26,9 @@ from ..workspace.files import Files
 from ..workspace.places import Places
 from ..workspace.shell import Placement, Shell
 from .effect import Effect
+
+if TYPE_CHECKING:
+    from .policy import Ruling, Situation
 
 
 @dataclass(frozen=True)
@@ -39,19 +45,31 @@ class ToolContext:
     history: Callable[[], list[Entry]]  # since it was last cleared
     pins: list[Pin]
     memories: Memories
+    skills: Skills
+    settings: Settings
+    environment: Mapping[str, str]  # Piton's own, with the keys
+    tools_on_demand: Callable[[], Awaitable[list["Tool"]]]
+    allow: Callable[[str], Awaitable[None]]  # a rule, for the rest of the session
+    closing: AsyncExitStack  # unwound when the session closes
     output_bytes: int  # how much of a result the model's window has room for
     show: Callable[[str], None]  # puts output on the user's screen while the tool runs
     end_plan_mode: Callable[[], Awaitable[None]]
 
 
 Recovery = Callable[[ToolContext, Json], Awaitable[Result]]
+Judgement = Callable[[Json, "Situation"], "Ruling"]
+IsSetUp = Callable[[Settings, Mapping[str, str]], bool]
 
 
 @dataclass(eq=False)
 class Tool:
     function: Callable[..., Any]
     effect: Effect
+    is_on_demand: bool = False  # its schema is not sent, and `find_tools` gives it
+    is_set_up: IsSetUp = lambda settings, environment: True
+    changes_files: bool = True  # if it may, it is run between two snapshots
     recovery: Recovery | None = field(default=None, init=False)
+    judgement: Judgement | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-zA-Z0-9_]{1,64}", getattr(self.function, "__name__", "")):
@@ -62,8 +80,9 @@ class Tool:
         return self.function.__name__
 
     @property
-    def is_built_in(self) -> bool:
-        return self.function.__module__.startswith(f"{__package__}.")
+    def pages_its_results(self) -> bool:
+        """Piton's own do. The long results of others are digested."""
+        return self.function.__module__.rpartition(".")[0] == __package__
 
     @property
     def description(self) -> str:
@@ -118,6 +137,11 @@ class Tool:
             return await self.function(**arguments)
         return await asyncio.to_thread(self.function, **arguments)
 
+    def is_judged_by(self, judgement: Judgement) -> Judgement:
+        """Decorates a function that rules on its checked arguments, in place of the usual policy."""
+        self.judgement = judgement
+        return judgement
+
     def recovers(self, recovery: Recovery) -> Recovery:
         """Decorates a function that finds out what became of an interrupted call."""
         self.recovery = recovery
@@ -148,12 +172,12 @@ class Tool:
         return create_model(self.name, __config__=config, **fields)
 
 
-def tool(*, effect: Effect = Effect.OTHER) -> Callable[[Callable[..., Any]], Tool]:
+def tool(*, effect: Effect = Effect.OTHER, **traits: Any) -> Callable[[Callable[..., Any]], Tool]:
     """Make a function a tool. Its docstring is what the model is told.
 
     It may be sync or async, and returns text, a `Result`, or anything that JSON can hold.
     """
-    return lambda function: Tool(function, effect)
+    return lambda function: Tool(function, effect, **traits)
 
 
 def _is_storable(value: Any) -> bool:

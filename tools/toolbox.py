@@ -1,11 +1,13 @@
-"""The tools of one session."""
+"""The tools of one session, and which of them the model is told of in every request."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Protocol
 
 from ..core.errors import ToolError, UsageError
+from ..core.messages import Json
 from ..core.settings import Settings
 from .bash import bash
+from .browser import browser
 from .delete import delete
 from .edit import edit
 from .effect import Effect
@@ -13,60 +15,98 @@ from .find import find
 from .grep import grep
 from .jobs import job_output, job_stop
 from .ls import ls
+from .on_demand import find_tools, use_tool
 from .pin import pin
 from .propose_plan import propose_plan
 from .read import read
 from .recall import recall
 from .repo_map import repo_map
 from .save_memory import save_memory
+from .skill import skill
 from .todo import todo
 from .tool import Tool
+from .web_fetch import web_fetch
+from .web_search import web_search
 from .write import write
 
-_ALWAYS = (
-    read,
-    write,
-    edit,
-    delete,
-    bash,
-    grep,
-    find,
-    ls,
-    todo,
-    repo_map,
-    recall,
-    pin,
-    save_memory,
+BUILT_IN = (
+    *(read, write, edit, delete, bash, grep, find, ls, todo, repo_map, recall, pin, skill),
+    *(web_fetch, web_search, browser, save_memory, find_tools, use_tool),
 )
 _FOR_JOBS = (job_output, job_stop)
 
 
-class Toolbox:
-    def __init__(self, own: Iterable[Tool | Callable[..., Any]] = ()) -> None:
-        """A user's own tool replaces a built-in one of the same name."""
-        added = [t if isinstance(t, Tool) else Tool(t, Effect.OTHER) for t in own]
-        for tool in added:
-            tool.check_declaration()
-        self.all = {tool.name: tool for tool in (*_ALWAYS, *added, propose_plan, *_FOR_JOBS)}
+class ToolSource(Protocol):
+    """Tools that come from elsewhere, and may take a while to arrive."""
 
-    def offered(self, settings: Settings, *, has_jobs: bool) -> list[Tool]:
-        """Those whose schemas are sent. A call to any other that is on still works."""
+    def known(self) -> list[Tool]:
+        """Without waiting."""
+        ...
+
+    def names_on_demand(self) -> list[str]:
+        """A few words that tell the model what it can find. They must not vary in a session."""
+        ...
+
+    async def wait_for(self, name: str | None) -> None:
+        """Until that tool is known, or all are; or until it is plain that they will not be."""
+        ...
+
+
+class Toolbox:
+    def __init__(
+        self, own: Iterable[Tool | Callable[..., Any]] = (), source: ToolSource | None = None
+    ) -> None:
+        """A user's own tool replaces a built-in one of the same name."""
+        self.own = [t if isinstance(t, Tool) else Tool(t, Effect.OTHER) for t in own]
+        for tool in self.own:
+            tool.check_declaration()
+        self._local = {t.name: t for t in (*BUILT_IN, *self.own, propose_plan, *_FOR_JOBS)}
+        self._source = source
+
+    @property
+    def all(self) -> dict[str, Tool]:
+        return self._local | {t.name: t for t in (self._source.known() if self._source else ())}
+
+    def schemas(
+        self, settings: Settings, environment: Mapping[str, str], *, has_jobs: bool
+    ) -> list[Json]:
+        """Those that are sent. A call to any other tool that is on still works."""
         needless = [*(() if has_jobs else _FOR_JOBS), *([propose_plan] * (settings.mode != "plan"))]
+        tools = [t for t in self._usable(settings, environment) if t not in needless]
+        more = [t.name for t in tools if t.is_on_demand and t.name in self._local]
+        more += self._source.names_on_demand() if self._source else []
+        listing = {"description": f"{find_tools.description} There are: {', '.join(more)}."}
         return [
-            t
-            for t in self.all.values()
-            if t not in needless and t.name not in settings.disabled_tools
+            tool.schema | listing if tool is find_tools else tool.schema
+            for tool in tools
+            if not tool.is_on_demand and (more or tool not in (find_tools, use_tool))
         ]
 
+    async def on_demand(self, settings: Settings, environment: Mapping[str, str]) -> list[Tool]:
+        await self.wait_for(None)
+        return [tool for tool in self._usable(settings, environment) if tool.is_on_demand]
+
+    async def wait_for(self, name: str | None) -> None:
+        if self._source and name not in self._local:
+            await self._source.wait_for(name)
+
     def for_call(self, name: str, settings: Settings) -> Tool:
-        if name in self.all and name not in settings.disabled_tools:
-            return self.all[name]
-        others = ", ".join(tool.name for tool in self.offered(settings, has_jobs=False)) or "none"
-        if name in self.all:
+        tools = self.all
+        if name in tools and name not in settings.disabled_tools:
+            return tools[name]
+        others = ", ".join(s["name"] for s in self.schemas(settings, {}, has_jobs=False)) or "none"
+        if name in tools:
             raise ToolError(f"The user has turned {name} off. Your tools: {others}.", "refused")
         raise ToolError(f"There is no tool {name}. Your tools: {others}.", "unknown_tool")
 
     def require(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self.all:
-                raise UsageError(f"There is no tool {name!r}. The tools: {', '.join(self.all)}.")
+                raise UsageError(f"There is no tool {name!r}. The tools: {', '.join(self._local)}.")
+
+    def _usable(self, settings: Settings, environment: Mapping[str, str]) -> list[Tool]:
+        return [
+            tool
+            for tool in self.all.values()
+            if tool.name not in settings.disabled_tools and tool.is_set_up(settings, environment)
+        ]

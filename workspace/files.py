@@ -1,7 +1,7 @@
 """Files as the model knows them, so that it never overwrites what it has not seen."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -79,8 +79,9 @@ class Files:
         knows_all = is_whole or (seen is not None and seen["unread"] is None)
         return self._seen(path, data, None if knows_all else 1)
 
-    def stamps(self) -> dict[str, Stamp]:
-        return {name: _stamp(self.places.root / name) for name, seen in self.seen().items() if seen}
+    def stamps(self, also: Iterable[str] = ()) -> dict[str, Stamp]:
+        names = [*(name for name, seen in self.seen().items() if seen), *also]
+        return {name: _stamp(self.places.root / name) for name in names}
 
     def changed_since(self, stamps: dict[str, Stamp]) -> SeenFiles:
         """The `seen` of a command's result.

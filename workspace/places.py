@@ -37,6 +37,7 @@ class Places:
     home: Path  # Piton's own
     session: SessionFolder
     added: tuple[Path, ...] = ()  # by --add-dir
+    attached: tuple[Path, ...] = ()  # may be read, and not changed
     denied: tuple[str, ...] = ()  # the patterns of the rules that deny reading
 
     @property
@@ -64,6 +65,9 @@ class Places:
     def is_inside(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self.roots)) or self.is_the_sessions(path)
 
+    def is_attached(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self.attached))
+
     def is_the_sessions(self, path: Path) -> bool:
         records = (self.session.jobs, self.session.artifacts)
         return self.is_scratch(path) or any(map(path.is_relative_to, records))
@@ -76,6 +80,8 @@ class Places:
     def is_secret(self, path: Path) -> bool:
         if self.is_the_sessions(path):
             return False
+        if path.is_relative_to(self.home / "skills"):
+            return holds_secrets(path)
         works_there = self.root.is_relative_to(self.home) and path.is_relative_to(self.root)
         return holds_secrets(path) or (path.is_relative_to(self.home) and not works_there)
 

@@ -22,6 +22,7 @@ from ..drafts import Draft, Drafts
 from ..options import Options
 from ..setup.terminal import TerminalDialogue
 from ..signals import ENDING, on_signals
+from ..slash import commands_of
 from .approval import Approval
 from .prompts import Prompts
 from .transcript import Transcript
@@ -38,7 +39,11 @@ class LineChat(Chat):
         self._transcript = Transcript(
             plain=options.plain or not sys.stdout.isatty(), theme=session.settings.theme
         )
-        self._prompts = Prompts(plain=options.plain, label=self.label)
+        self._prompts = Prompts(
+            plain=options.plain,
+            label=self.label,
+            commands=lambda: {name: c.help for name, c in commands_of(self).items()},
+        )
         self._drafts, self._draft = Drafts(session.home, session.project_folder), Draft()
         self._is_leaving = False
 

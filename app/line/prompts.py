@@ -15,20 +15,21 @@ from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import ColorDepth
 
-from ..slash import COMMANDS
 from .keyboard import discard_typed_keys
+
+Commands = Callable[[], dict[str, str]]  # each one's help, by its name
 
 
 class Prompts:
     """Both raise KeyboardInterrupt on Ctrl-C, and EOFError on Ctrl-D."""
 
-    def __init__(self, *, plain: bool, label: str = "> ") -> None:
+    def __init__(self, *, plain: bool, label: str = "> ", commands: Commands = dict) -> None:
         if not os.isatty(0):
             return
         depth = ColorDepth.MONOCHROME if plain else None
         self._messages: PromptSession[str] = PromptSession(
             [("bold ansicyan", label)],
-            completer=_CommandNames(),
+            completer=_CommandNames(commands),
             key_bindings=_newline_keys(),
             prompt_continuation="  ",
             reserve_space_for_menu=0 if plain else 4,
@@ -72,13 +73,16 @@ async def _next_line() -> str:
 
 
 class _CommandNames(Completer):
+    def __init__(self, commands: Commands) -> None:
+        self._commands = commands
+
     def get_completions(
         self, document: Document, complete_event: CompleteEvent
     ) -> Iterator[Completion]:
         typed = document.text_before_cursor
-        for name, command in sorted(COMMANDS.items()):
-            if typed and f"/{name}".startswith(typed):
-                yield Completion(f"/{name}", -len(typed), display_meta=command.help)
+        for name, meaning in sorted(self._commands().items()) if typed.startswith("/") else ():
+            if f"/{name}".startswith(typed):
+                yield Completion(f"/{name}", -len(typed), display_meta=meaning)
 
 
 def _newline_keys() -> KeyBindings:

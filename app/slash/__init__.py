@@ -7,28 +7,32 @@ from . import (
     debugging,
     display,
     jobs,
+    mcp,
     memory,
     models,
     sessions,
     setup,
+    skills,
     tools,
 )
-from .registry import COMMANDS, Chat, is_command, run_command
+from .registry import Chat, commands_of, is_command, run_command
 
 __all__ = [
-    "COMMANDS",
     "Chat",
     "access",
     "basic",
+    "commands_of",
     "context",
     "debugging",
     "display",
     "is_command",
     "jobs",
+    "mcp",
     "memory",
     "models",
     "run_command",
     "sessions",
     "setup",
+    "skills",
     "tools",
 ]

@@ -1,10 +1,10 @@
-from .registry import COMMANDS, Chat, command
+from .registry import Chat, command, commands_of
 
 
-def command_rows() -> list[tuple[str, str]]:
+def command_rows(chat: Chat) -> list[tuple[str, str]]:
     return sorted(
         (f"{', '.join('/' + name for name in declared.names)} {declared.arguments}", declared.help)
-        for declared in dict.fromkeys(COMMANDS.values())
+        for declared in dict.fromkeys(commands_of(chat).values())
     )
 
 
@@ -18,7 +18,7 @@ async def show_help(chat: Chat, _: str) -> None:
         ("Ctrl-D", "Leave."),
         ("Alt-Enter", "Start a new line."),
     ]
-    chat.table([*command_rows(), *keys])
+    chat.table([*command_rows(chat), *keys])
 
 
 @command("clear")

@@ -226,7 +226,7 @@ class PitonApp(App[int], inherit_bindings=False):
         from .completions import Completions
         from .keys import files_of
 
-        self.prompt.completions = Completions(self.prompt, lambda: files_of(chat))
+        self.prompt.completions = Completions(self.prompt, chat, lambda: files_of(chat))
         await self.query_one("#foot").mount(self.prompt.completions, before=self.prompt)
         await self.query_one("#body").mount(chat.sidebar)
         self.chat = chat

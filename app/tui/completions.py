@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from rich.text import Text
 
 from ..drawing import plain
-from ..slash import COMMANDS
+from ..slash import Chat, commands_of
 from .prompt import Prompt
 from .rows import Rows
 
@@ -15,10 +15,12 @@ _MENTION = re.compile(r"(?:^|\s)(@\S*)$")
 
 
 class Completions(Rows, can_focus=False):
-    def __init__(self, prompt: Prompt, list_files: Callable[[], Awaitable[list[str]]]) -> None:
+    def __init__(
+        self, prompt: Prompt, chat: Chat, list_files: Callable[[], Awaitable[list[str]]]
+    ) -> None:
         super().__init__()
         self.display = False
-        self._prompt, self._list_files = prompt, list_files
+        self._prompt, self._chat, self._list_files = prompt, chat, list_files
         self._files: list[str] | None = None  # kept for as long as one mention is being typed
         self._offers: list[tuple[str, str]] = []
         self._typed = self._held_for = ""
@@ -52,8 +54,8 @@ class Completions(Rows, can_focus=False):
     def _offer(self) -> None:
         text, (row, column) = self._prompt.text, self._prompt.cursor_location
         mention, was = _MENTION.search(self._prompt.document[row][:column]), self._offers
-        if re.fullmatch(r"/[\w-]*", text) and column == len(text):
-            self._typed, self._offers = text, _commands(text[1:].lower())
+        if re.fullmatch(r"/[\w:-]*", text) and column == len(text):
+            self._typed, self._offers = text, _commands(text[1:].lower(), self._chat)
         elif mention:
             self._typed, self._offers = mention[1], _paths(mention[1][1:], self._files or [])
         else:
@@ -66,9 +68,9 @@ class Completions(Rows, can_focus=False):
         return Text.assemble(plain(word.ljust(14)), " ", plain(meaning, "muted"))
 
 
-def _commands(typed: str) -> list[tuple[str, str]]:
-    names = sorted(name for name in COMMANDS if name.startswith(typed))
-    return [(f"/{name}", COMMANDS[name].help) for name in names]
+def _commands(typed: str, chat: Chat) -> list[tuple[str, str]]:
+    commands = sorted(commands_of(chat).items())
+    return [(f"/{name}", command.help) for name, command in commands if name.startswith(typed)]
 
 
 def _paths(typed: str, files: list[str]) -> list[tuple[str, str]]:

@@ -68,7 +68,7 @@ class Conversation:
                 case Said(by="user"):
                     self.add(Message(message.text))
                 case Reply():
-                    subjects = {call.id: _subject(call.arguments) for call in message.calls}
+                    subjects = {call.id: _subject(call.meant.arguments) for call in message.calls}
                     self.add(*[Thinking(message.thought)] * bool(message.thought.strip()))
                     self.add(*[Block(partial(Prose, message.text))] * bool(message.text.strip()))
                 case Result(tool=tool, text=text, changes=changes):

@@ -7,7 +7,7 @@ from ...core.choices import Mode
 from ...workspace.search import files_under
 from .. import drawing
 from ..drafts import Draft
-from ..slash import COMMANDS
+from ..slash import commands_of
 from ..slash.basic import command_rows
 from .dialogs.reader import Reader
 from .viewer import Block
@@ -40,13 +40,13 @@ _KEYS = [
 
 
 async def show_help(chat: "ScreenChat") -> None:
-    await Reader("Help", [Block(drawing.table(rows)) for rows in (_KEYS, command_rows())]).ask(
+    await Reader("Help", [Block(drawing.table(rows)) for rows in (_KEYS, command_rows(chat))]).ask(
         chat.app
     )
 
 
 async def palette(chat: "ScreenChat") -> None:
-    commands = sorted(dict.fromkeys(COMMANDS.values()), key=lambda command: command.names)
+    commands = sorted(dict.fromkeys(commands_of(chat).values()), key=lambda command: command.names)
     chosen = await chat.pick("Commands", [(f"/{c.names[0]}", c.help) for c in commands])
     if chosen is None:
         return

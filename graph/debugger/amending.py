@@ -80,7 +80,7 @@ def _with_arguments(
         return call
     reply = mended.get(call["entry"], services.log[call["entry"]].message)
     assert isinstance(reply, Reply)
-    old = reply.calls[call["index"]]
+    old = (made := reply.calls[call["index"]]).meant
     given = json.loads(old.arguments) | amendment.arguments[call["id"]]
     arguments = {name: value for name, value in given.items() if value is not None}
     try:
@@ -89,7 +89,7 @@ def _with_arguments(
         raise UsageError(str(error)) from None
     new = replace(old, arguments=storable(json.dumps(arguments, ensure_ascii=False)), problem="")
     mended[call["entry"]] = replace(
-        reply, calls=tuple(new if each is old else each for each in reply.calls)
+        reply, calls=tuple(new if each is made else each for each in reply.calls)
     )
     # A new id, so that no answer to the old call covers it.
     return OpenCall(id=services.record.new_execution_id(), entry=call["entry"], index=call["index"])

@@ -239,7 +239,7 @@ class Timeline:
     def _open_call(self, execution_id: str, entry: int, index: int) -> Json:
         reply = self.journal.log[entry].message
         assert isinstance(reply, Reply)
-        call = reply.calls[index]
+        call = reply.calls[index].meant
         return {"id": execution_id, "tool": call.tool, "arguments": json.loads(call.arguments)}
 
     async def _listed(self, **query: Any) -> list[Point]:

@@ -17,6 +17,8 @@ def judge(action: Action, situation: Situation) -> Ruling:
     for rule in situation.deny:
         if rule.pattern is None and names_tool(rule, action, denying=True):
             return refuse(f"the rule {rule} denies it")
+    if action.own_ruling:
+        return action.own_ruling(situation)
     match action.effect:
         case Effect.NOTE:
             return RUN

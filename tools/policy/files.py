@@ -24,7 +24,11 @@ def judge_read(action: Action, situation: Situation) -> Ruling:
         return RUN
     if names_secret(action, places):
         return _judge_secret(action, "read", target, situation)
-    if places.is_inside(target) or _is_allowed(action, target, situation):
+    if (
+        places.is_inside(target)
+        or places.is_attached(target)
+        or _is_allowed(action, target, situation)
+    ):
         return RUN
     folder = target if os.path.isdir(target) else target.parent
     wider = folder if not Path.home().resolve().is_relative_to(folder) else target

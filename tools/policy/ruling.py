@@ -20,6 +20,7 @@ class Action:
     subject: str = ""  # the command; for other tools, their first text argument
     path: str | None = None
     outside_jail: bool = False
+    own_ruling: "Callable[[Situation], Ruling] | None" = None  # of a tool that judges its calls
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,7 @@
+from .effect import Effect
+from .tool import tool
+
+
+@tool(effect=Effect.OTHER, is_set_up=lambda settings, environment: False)
+async def web_search() -> str:
+    raise NotImplementedError
