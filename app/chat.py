@@ -58,7 +58,7 @@ class Chat(ABC):
         """From the clipboard into the next message."""
 
     @abstractmethod
-    async def ask(self, question: str) -> str | None: ...
+    async def ask(self, question: str, if_backed_out: str = "n") -> str | None: ...
 
     @abstractmethod
     async def pick(self, title: str, rows: Rows, current: int | None = None) -> int | None:
@@ -123,7 +123,7 @@ class Chat(ABC):
         keeps = False
         if running := self.session.jobs.running():
             self.table([(job.id, one_line(job.command, 70)) for job in running])
-            answer = await self.ask(f"Stop {counted(len(running), 'background job')}? [Y/n]")
+            answer = await self.ask(f"Stop {counted(len(running), 'background job')}? [Y/n]", "y")
             keeps = (answer or "").lower() in ("n", "no")
         await self.session.close(keep_jobs=keeps)
 

@@ -225,6 +225,7 @@ async def _confirmed(plan: Plan, person: Person) -> list[str]:
             raise Cancelled("Nothing was changed.")
         if all(word in numbered for word in words):
             return [numbered[word] for word in words]
+        person.say("Answer y or n" + ", or give numbers from the list." * bool(numbered))
 
 
 def _brief(value: Json | None) -> str:

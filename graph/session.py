@@ -123,6 +123,8 @@ class Session:
         """
         text = self._checked(message)
         said = Said(text, images=await self._loaded(images)) if text else None
+        if said and (earlier := self.take_back_steering()):
+            said = Said(f"{earlier.text}\n\n{said.text}", images=earlier.images + said.images)
         this = self._current_stream = object()
         await self._stop_running()
         done, had_work = Done(self.id, "cancelled"), said or self.status != "done"
@@ -138,7 +140,7 @@ class Session:
             for question in done.pending:
                 if self._current_stream is this and question in await self.pending():
                     yield question
-            if done.status == "done" and (said := self._unheard()):
+            if done.status == "done" and (said := self.take_back_steering()):
                 continue  # it came after the last step, so it begins a turn
             if not done.pending or await self.pending():
                 break
@@ -322,7 +324,8 @@ class Session:
             )
         return storable(message)
 
-    def _unheard(self) -> Said | None:
+    def take_back_steering(self) -> Said | None:
+        """What `steer` was given and the model has not read."""
         waiting = self._services.interjections
         said = [message for message in waiting if message.by == "user"]
         self._services.interjections = [message for message in waiting if message.by != "user"]

@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 from rich.cells import cell_len
 from textual import events
+from textual.selection import SELECT_ALL
 
 from piton.app import drafts
 from piton.app.themes import PALETTES, rich_theme
@@ -141,6 +142,8 @@ async def test_keys_meant_for_the_prompt_cannot_answer(open_screen, model, repo)
     screen = await open_screen()
     await screen.send("Go.")
     await screen.sees("Allow write?")
+    await screen.press("down", "enter")
+    await screen.click("y  Yes")
     await asyncio.sleep(0.6)
     await screen.press(*"yes", "enter")
     await asyncio.sleep(0.6)
@@ -183,10 +186,7 @@ async def test_history_keeps_the_draft_and_can_be_searched(open_screen, model):
         await screen.press(*keys)
         seen.append(screen.draft)
     assert seen == ["banana", "apple", "banana", "x\ny\nz"]
-    await screen.press("ctrl+r")
-    await screen.sees("Earlier messages")
-    await screen.type("ppl")
-    await screen.press("enter")
+    await screen.press("ctrl+r", *"ppl", "enter")
     await screen.until(lambda: screen.draft == "apple")
 
 
@@ -437,6 +437,38 @@ async def test_reading_back_is_not_disturbed_by_a_stream_or_a_resize(open_screen
     await screen.sees(next(row[:14] for row in before if "Paragraph" in row))
     await screen.press(*["pagedown"] * 20)
     await screen.sees("The end.")
+
+
+async def test_a_message_after_new_goes_to_the_new_session(open_screen, model):
+    model.will(say("One."), say("Two."))
+    screen = await open_screen()
+    await screen.send("First.")
+    await screen.sees("One.")
+    await screen.press(*"/new", "enter", *"Second.", "enter")
+    await screen.sees("Two.")
+    assert [message["content"] for message in model.last.messages[1:]] == ["Second."]
+
+
+async def test_steering_that_was_never_read_comes_back(open_screen, model):
+    model.will(say("Slow words " * 200, delay=0.05))
+    screen = await open_screen()
+    await screen.send("Go.")
+    await screen.sees("Slow words")
+    await screen.send("Use tabs.")
+    await screen.sees("1 queued")
+    await screen.press("escape")
+    await screen.until(lambda: screen.draft == "Use tabs.")
+
+
+async def test_a_selection_has_no_breaks_that_the_width_made(open_screen, model):
+    command = "run " + " ".join(f"--flag-{n}" for n in range(20))
+    model.will(say(f"```sh\n{command}\n```"))
+    screen = await open_screen()
+    await screen.send("Go.")
+    await screen.sees("--flag-19")
+    await screen.is_idle()
+    await asyncio.sleep(0.1)
+    assert command in screen.app.viewer.get_selection(SELECT_ALL)[0].split("\n")
 
 
 async def test_leaving(open_screen):

@@ -257,7 +257,7 @@ async def test_clear_empties_the_context_and_keeps_the_log(start, model, home):
         (ScriptedCall("open_file", {}), "There is no tool open_file. Your tools: read, write,"),
         (ScriptedCall("functions.read!", {}), "There is no tool functions_read_."),
         (ScriptedCall("read", {"file": "a"}), "Call it as read(path, offset?, limit?)."),
-        (ScriptedCall("read", {"path": 7}), "path: Input should be a valid string"),
+        (ScriptedCall("read", {"path": [7]}), "path: Input should be a valid string"),
         (ScriptedCall("read", '{"path": "a",'), "not valid JSON"),
         (ScriptedCall("read", '["a"]'), "must be a JSON object"),
         (ScriptedCall("read", r'{"path": "\ud83d"}'), "not valid JSON"),
@@ -339,7 +339,7 @@ async def test_a_huge_result_is_clipped_and_can_be_read(results_of):
     clipped, found = await results_of(call("dump"), read_the_rest, tools=[dump])
     assert len(clipped) < 17_000
     assert clipped.startswith("row 0\n")
-    assert clipped.endswith("row 99999\n")
+    assert "row 99999\n[A digest" in clipped
     assert found.endswith("54322\trow 54321")
 
 

@@ -138,7 +138,7 @@ class Tool:
         return await asyncio.to_thread(self.function, **arguments)
 
     def is_judged_by(self, judgement: Judgement) -> Judgement:
-        """Decorates a function that rules on its checked arguments, in place of the usual policy."""
+        """Decorates a function that rules on its arguments, in place of the usual policy."""
         self.judgement = judgement
         return judgement
 

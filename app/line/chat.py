@@ -88,11 +88,11 @@ class LineChat(Chat):
             await asyncio.to_thread(clipboard.paste), self._draft
         )
 
-    async def ask(self, question: str) -> str | None:
+    async def ask(self, question: str, if_backed_out: str = "n") -> str | None:
         try:
             return await self._prompts.answer(question)
         except (KeyboardInterrupt, EOFError):
-            return "n" if not self._is_leaving else None
+            return if_backed_out
 
     async def pick(self, title: str, rows: Rows, current: int | None = None) -> int | None:
         self.table([("*" if n == current else "", *row) for n, row in enumerate(rows)])

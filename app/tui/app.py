@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar
 
-from textual import events
+from textual import constants, events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .chat import ScreenChat
 
 Opening = Callable[["PitonApp"], AbstractAsyncContextManager["ScreenChat"]]
+_SECONDS_FOR_A_DIALOG = 0.15
 _WIDE = 100  # columns, from which the sidebar stands beside the conversation
 _SECONDS_FOR_A_SECOND_PRESS = 1.5
 _SECONDS_UNTIL_UNWATCHED = 30
@@ -68,9 +69,12 @@ class PitonApp(App[int], inherit_bindings=False):
         self.failure: Exception | None = None  # that kept the session from opening
         self._opening, self._first_task = opening, task
         self._early: list[Draft] = []
+        self._held_keys: list[events.Event] | None = None
         self._is_sidebar_wanted: bool | None = None  # None: if there is room
         self._last_key, self._last_interrupt = time.monotonic(), 0.0
         self.use_theme(theme)
+        # With a longer one, a key soon after Esc makes it into Alt.
+        constants.ESCAPE_DELAY = 0.03  # pyright: ignore[reportAttributeAccessIssue]
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="body"):
@@ -113,11 +117,29 @@ class PitonApp(App[int], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown):
             self._last_key = time.monotonic()
+        if isinstance(event, events.Key | events.Paste) and self._held_keys is not None:
+            return self._held_keys.append(event)
+        if isinstance(event, events.Key) and event.key != "ctrl+c":
+            self._last_interrupt = 0
         if isinstance(event, events.Key) and event.key in self._bindings.key_to_bindings:
             caught_up = asyncio.Event()  # these keys jump the queue, and ask what has been typed
             if self.prompt.call_later(caught_up.set):
                 await caught_up.wait()
-        await super().on_event(event)
+        return await super().on_event(event)
+
+    async def until_the_user_is_free(self) -> None:
+        """A question does not open over a list that the arrows are moving through."""
+        while len(self.screen_stack) > 1 or (
+            self.prompt.completions and self.prompt.completions.display
+        ):
+            self.tell_progress("A question is waiting.")
+            await asyncio.sleep(0.1)
+        self.tell_progress("")
+
+    async def _release_keys(self) -> None:
+        held, self._held_keys = self._held_keys, None
+        for event in held or ():
+            await self.on_event(event)
 
     def on_paste(self, event: events.Paste) -> None:
         if len(self.screen_stack) == 1:  # a file was dropped while the prompt had no focus
@@ -161,6 +183,9 @@ class PitonApp(App[int], inherit_bindings=False):
         if self.chat:
             from . import keys
 
+            if name in ("palette", "search_history"):  # what is typed next is for its dialog
+                self._held_keys = []
+                self.set_timer(_SECONDS_FOR_A_DIALOG, self._release_keys)
             self.chat.start(getattr(keys, name)(self.chat))
 
     def action_escape(self) -> None:

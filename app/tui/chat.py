@@ -50,6 +50,9 @@ class ScreenChat(Chat):
         self.dialogue = self._dialogs = ScreenDialogue(app, self.say)
         self._tasks: set[asyncio.Task[None]] = set()
         self._turns = 0  # under way; for a moment there are two, as one takes over
+        self._last_in_line = self._being_handled = asyncio.Event()
+        self._last_in_line.set()
+        self._steering: list[Block] = []  # messages that the run has yet to read
         self._last_said = ""
         self._early: list[Draft] = []
 
@@ -74,6 +77,8 @@ class ScreenChat(Chat):
 
     async def stop(self) -> None:
         self.cancel()
+        if self.app.prompt.text.strip():
+            self.app.prompt.remember(self.app.prompt.draft)
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -86,10 +91,12 @@ class ScreenChat(Chat):
     def submit(self, draft: Draft) -> None:
         self.app.prompt.remember(draft)
         self.app.viewer.to_end()
-        self.start(self._handle_draft(draft))
+        self._handle_in_order(draft)
 
     def run_line(self, line: str) -> None:
-        self.start(self._handle_draft(Draft(line)))
+        """For a key. It is dropped if an earlier command is still at work."""
+        if self._last_in_line.is_set():
+            self._handle_in_order(Draft(line))
 
     def say(self, text: str, style: str = "") -> None:
         self._last_said = text
@@ -107,6 +114,7 @@ class ScreenChat(Chat):
                 self.sidebar.outdate()
             case events.Planned():
                 self.status.context_used, self.status.queued = event.tokens / event.window, 0
+                self._steering = []
             case events.Retrying():
                 self.status.retry = event, time.monotonic() + event.seconds
             case events.Done() if event.status == "done" and event.changed_files:
@@ -127,9 +135,9 @@ class ScreenChat(Chat):
         prompt, clip = self.app.prompt, await asyncio.to_thread(clipboard.paste)
         prompt.insert(prompt.drafts.clipped(clip, prompt.draft))
 
-    async def ask(self, question: str) -> str | None:
+    async def ask(self, question: str, if_backed_out: str = "n") -> str | None:
         answer = await Entry(question, about=self._last_said).ask(self.app)
-        return "n" if answer is None else answer
+        return if_backed_out if answer is None else answer
 
     async def pick(self, title: str, rows: Rows, current: int | None = None) -> int | None:
         return await Picker(title, rows, current).ask(self.app)
@@ -156,9 +164,10 @@ class ScreenChat(Chat):
             self.conversation.open_cards(self.conversation.cards[first : first + 1])
 
     async def send(self, message: str, images: Sequence[Image] = ()) -> None:
-        self.conversation.add(Message(message))
+        self.conversation.add(block := Message(message))
         if self._turns:
-            self.status.queued += 1
+            self._steering.append(block)
+            self.status.queued = len(self._steering)
             self.session.steer(message, images)
         else:
             await super().send(message, images)
@@ -166,13 +175,16 @@ class ScreenChat(Chat):
     async def turn(
         self, message: str | None, stride: Stride | None = None, images: Sequence[Image] = ()
     ) -> None:
-        self._turns += 1
+        session, self._turns = self.session, self._turns + 1
+        self._being_handled.set()
         self.app.set_running(True)
         try:
             await super().turn(message, stride, images)
         finally:
             self._turns -= 1
             self.app.set_running(self._turns > 0)
+            if not (self._turns or session.status == "paused"):
+                self._give_back_steering()
         self.app.ring_if_unwatched()
 
     async def put(self, question: events.Question) -> bool:
@@ -188,6 +200,7 @@ class ScreenChat(Chat):
         return asking.result()
 
     async def _put_here(self, question: events.Question) -> bool:
+        await self.app.until_the_user_is_free()
         while choice := await ApprovalDialog(question, self.app.prompt).ask(self.app):
             try:
                 if choice in ("no", "reason"):
@@ -205,6 +218,29 @@ class ScreenChat(Chat):
 
     async def _edited(self, label: str, text: str) -> str:
         return await self._dialogs.answer_to(Editor(label, text))
+
+    def _handle_in_order(self, draft: Draft) -> None:
+        """After all earlier ones have ended, or become a turn: /new must not race a message."""
+        earlier, own = self._last_in_line, asyncio.Event()
+        self._last_in_line = own
+
+        async def handle() -> None:
+            try:
+                await earlier.wait()
+                self._being_handled = own
+                await self._handle_draft(draft)
+            finally:
+                own.set()
+
+        self.start(handle())
+
+    def _give_back_steering(self) -> None:
+        """A run that stopped early has not read it, and a later one should not."""
+        if unheard := self.session.take_back_steering():
+            prompt = self.app.prompt
+            prompt.draft = Draft(f"{unheard.text}\n{prompt.text}".strip(), prompt.draft.pills)
+            self.conversation.remove(self._steering)
+        self._steering = []
 
     async def _handle_draft(self, draft: Draft) -> None:
         session, rewrites = self.session, self.session.debugger.rewrites

@@ -41,6 +41,10 @@ class Conversation:
             self._viewer.blocks.append(last := block)
             self._redraw(block)
 
+    def remove(self, blocks: list[Block]) -> None:
+        self._viewer.blocks = [block for block in self._viewer.blocks if block not in blocks]
+        self._viewer.move(0)
+
     def say(self, text: str, style: str = "") -> None:
         is_diff = text.startswith("--- ") and "\n+++ " in text
         blocks = text_blocks(text, drawing.diff if is_diff else partial(drawing.plain, style=style))
@@ -144,8 +148,7 @@ class Conversation:
         self._end_thought()
         self._settle(self._markdown.take_rest())
         if is_void and self._reply:  # it is asked for again, and must not stand twice
-            self._viewer.blocks = [b for b in self._viewer.blocks if b not in self._reply]
-            self._viewer.move(0)
+            self.remove(self._reply)
         self._reply, self._writing = [], None
 
     def _streamed(self, block: _B) -> _B:

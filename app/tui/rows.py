@@ -71,8 +71,8 @@ class Rows(Widget, can_focus=True):
             self.action_move(index - self.index)
             self.action_choose()
 
-    def on_mouse_scroll_up(self) -> None:
+    def on_mouse_scroll_up(self, event: events.MouseEvent) -> None:
         self.action_move(-1)
 
-    def on_mouse_scroll_down(self) -> None:
+    def on_mouse_scroll_down(self, event: events.MouseEvent) -> None:
         self.action_move(1)

@@ -1,5 +1,6 @@
 """A window on any number of blocks. Only those in sight are ever drawn."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 
@@ -18,6 +19,7 @@ from .look import Look
 Place = tuple[int, int]  # a block, and one of its lines
 _LINES_PER_BLOCK = 1 << 20  # so that a place is one number, as a selection needs
 _WHEEL_LINES = 3
+_WIDEST = 5000
 
 
 class Block:
@@ -97,13 +99,8 @@ class Viewer(Widget):
             return None
         first = divmod(selection.start.y, _LINES_PER_BLOCK) if selection.start else self._rows[0][0]
         last = divmod(selection.end.y, _LINES_PER_BLOCK) if selection.end else self._rows[-1][0]
-        lines = []
-        for (index, line), strip in self._forward(first):
-            if (index, line) > last:
-                break
-            start, end = selection.get_span(index * _LINES_PER_BLOCK + line) or (0, 0)
-            lines.append(strip.text[start : None if end < 0 else end].rstrip())
-        return "\n".join(lines), "\n"
+        texts = (self._selected_in(index, selection) for index in range(first[0], last[0] + 1))
+        return "\n".join(texts), "\n"
 
     def on_click(self, event: events.Click) -> None:
         if 0 <= (y := event.y - self.gutter.top) < len(self._rows) and not self.text_selection:
@@ -117,6 +114,27 @@ class Viewer(Widget):
 
     def on_mouse_scroll_down(self) -> None:
         self.move(_WHEEL_LINES)
+
+    def _selected_in(self, index: int, selection: Selection) -> str:
+        """Without the line breaks that only the width put there."""
+        before, inside, after = "", "", ""
+        for line, strip in enumerate(self._lines_of(index)):
+            if span := selection.get_span(index * _LINES_PER_BLOCK + line):
+                end = len(strip.text) if span[1] < 0 else span[1]
+                before, after = before + strip.text[: span[0]], strip.text[end:]
+                inside += strip.text[span[0] : end].rstrip() + "\n"
+            elif inside:
+                after += strip.text
+            else:
+                before += strip.text
+        unwrapped = look_of(self).lines(self.blocks[index].draw(self.size.width), _WIDEST)
+        whole = "\n".join(strip.text.rstrip() for strip in unwrapped)
+        marks = [match.start() for match in re.finditer(r"\S", whole)]
+        first, count, rest = (len("".join(text.split())) for text in (before, inside, after))
+        if not count or first + count + rest != len(marks):  # a table or the like
+            return inside.removesuffix("\n")
+        indent = inside[: len(inside) - len(inside.lstrip())]
+        return indent + whole[marks[first] : marks[first + count - 1] + 1]
 
     def _lines_of(self, index: int) -> list[Strip]:
         return self.blocks[index].lines(look_of(self), self.size.width - 2)

@@ -86,7 +86,7 @@ class Sidebar(Vertical):
             text.apply_meta({"tab": tab.title})
             return text
 
-        for gap, letters in (("  ", None), (" ", None), (" ", 4)):
+        for gap, letters in (("  ", None), (" ", None), (" ", 3)):
             if len(row := Text(gap).join(label(tab, letters) for tab in self._present())) <= width:
                 return row
         return Text(" ").join(label(tab, 1) for tab in self._present())
