@@ -12,6 +12,7 @@ from .page import Document, Part
 
 _LONGEST_SIDE = 1568
 _STAMP = 40  # characters: a scanner may add a date or a page number as text
+_DRAWN = [pdfium.raw.FPDF_PAGEOBJ_IMAGE, pdfium.raw.FPDF_PAGEOBJ_PATH]
 
 
 def read(path: Path, offset: int) -> Document:
@@ -27,14 +28,13 @@ def read(path: Path, offset: int) -> Document:
 
 def _part(page: pdfium.PdfPage, number: int) -> Part:
     text = page.get_textpage().get_text_bounded().replace("\r\n", "\n").strip()
-    is_drawn = any(each.type != pdfium.raw.FPDF_PAGEOBJ_TEXT for each in page.get_objects())
-    if len(text) <= _STAMP and is_drawn:
+    if len(text) <= _STAMP and any(page.get_objects(_DRAWN)):
         return Part(number, f"[page {number}, as an image]\n{text}".strip(), _scan(page))
     return Part(number, f"[page {number}]\n{text}".strip())
 
 
 def _scan(page: pdfium.PdfPage) -> str:
     scale = (_LONGEST_SIDE - 1) / max(page.get_size())  # pixels are rounded up
-    picture = page.render(scale=scale).to_pil()  # pyright: ignore[reportArgumentType]
+    picture = page.render(scale=scale).to_pil()
     picture.convert("RGB").save(saved := io.BytesIO(), "jpeg", quality=80)
     return base64.b64encode(saved.getvalue()).decode()

@@ -16,7 +16,7 @@ _Row = tuple[int, str, Sequence[Any]]  # its offset, its sheet's name, and its c
 
 
 def read(path: Path, offset: int) -> Document:
-    require_readable(path)
+    require_readable(path, is_streamed=True)
     book = _opened(path)
     sheets = ", ".join(
         f"{sheet.title} (offset={index * _SHEET_APART + 1}, {sheet.max_row or '?'} rows)"
