@@ -1,0 +1,1 @@
+"""Reaching the web: addresses, downloads, search services and a browser."""
