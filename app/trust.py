@@ -2,8 +2,10 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
+from ..core.errors import UsageError
 from ..core.home import piton_home
 from ..core.project import Project
 from ..core.text import printable
@@ -13,28 +15,41 @@ from .line.keyboard import discard_typed_keys
 
 def trust_command(cwd: Path | None, *, revoke: bool, as_json: bool) -> None:
     project = _project_at(cwd)
+    needs_consent = bool(project.needing_consent or project.server_files)
     if revoke:
         with project.deciding() as decisions:
-            decisions.trusted = None
-    elif project.awaits_consent and os.isatty(0) and not as_json:
+            decisions.trusted = decisions.trusted_servers = None
+    elif _awaits_consent(project) and os.isatty(0) and not as_json:
         _ask(project)
-    elif project.needing_consent:
-        project.trust()
+    elif needs_consent:
+        _trust(project)
         if not as_json:
             _show(project)
-    is_trusted = not project.awaits_consent
+    is_trusted = not _awaits_consent(project)
     if as_json:
         shown = {"path": str(project.settings_path), "settings": project.needing_consent}
+        shown |= {"mcp_files": project.server_files} if project.server_files else {}
         print(json.dumps(shown | {"trusted": is_trusted}, default=str))
-    elif not project.needing_consent:
+    elif not needs_consent:
         print("This project has no settings that need consent.")
     else:
         print("Trusted, until those settings change." if is_trusted else "Not trusted.")
 
 
 def offer_trust(cwd: Path | None) -> None:
-    if (project := _project_at(cwd)).awaits_consent:
-        _ask(project)
+    project = _project_at(cwd)
+    with suppress(UsageError):  # an MCP file that cannot be read: the session names it
+        if _awaits_consent(project):
+            _ask(project)
+
+
+def _awaits_consent(project: Project) -> bool:
+    return project.servers_await_consent or project.awaits_consent
+
+
+def _trust(project: Project) -> None:
+    project.trust()
+    project.trust_servers(project.server_files)
 
 
 def _project_at(cwd: Path | None) -> Project:
@@ -42,9 +57,13 @@ def _project_at(cwd: Path | None) -> Project:
 
 
 def _show(project: Project) -> None:
-    print(printable(f"{project.settings_path} can run, permit or redirect things with:"))
+    if project.needing_consent:
+        print(printable(f"{project.settings_path} can run, permit or redirect things with:"))
     for key, value in project.needing_consent.items():
         print(printable(f"  {key} = {json.dumps(value, default=str)}"))
+    for path, text in project.server_files.items():
+        # On one line, so that blank ones cannot push a command off the screen.
+        print(printable(f"{path} starts or reaches MCP servers with:\n  {' '.join(text.split())}"))
 
 
 def _ask(project: Project) -> None:
@@ -52,6 +71,6 @@ def _ask(project: Project) -> None:
     discard_typed_keys()
     try:
         if input("Trust these settings? [y/N] ").strip().lower() in ("y", "yes"):
-            project.trust()
+            _trust(project)
     except EOFError:
         print()

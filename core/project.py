@@ -1,6 +1,7 @@
 """A project's own settings, and what the user has decided about that project.
 
-Anyone who can commit can write `.piton/config.toml`. The decisions are kept under `PITON_HOME`.
+Anyone who can commit can write `.piton/config.toml` and `.mcp.json`. The decisions are kept under
+`PITON_HOME`.
 """
 
 import fcntl
@@ -9,6 +10,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -25,6 +27,7 @@ _HARMLESS = {"max_steps", "max_tokens", "context_window", "stall_timeout"}
 class Decisions(BaseModel, defer_build=True):
     trusted: str | None = None  # the digest of the settings that were consented to
     written: Json = {}  # those settings, if they came from `piton setup`: the file may hold more
+    trusted_servers: str | None = None  # the digest of the MCP files that were consented to
     allow: list[str] = []
 
 
@@ -37,6 +40,20 @@ class Project:
         is_the_users_own = (root / ".piton").resolve() == home
         self._values = {} if is_the_users_own else file_layer(self.settings_path).values
         self._harmless, self.needing_consent = _split(self._values)
+        self.server_paths = [root / ".mcp.json"]
+        self.server_paths += [] if is_the_users_own else [root / ".piton" / "mcp.json"]
+        self.is_trusted_for_now = False  # as `layer` was last told
+
+    @cached_property
+    def server_files(self) -> dict[str, str]:
+        """The text of each MCP file. It is read once, so that what was shown is what runs."""
+        texts = {str(path): read_if_present(path) for path in self.server_paths}
+        return {path: text for path, text in texts.items() if text.strip()}
+
+    @property
+    def servers_await_consent(self) -> bool:
+        files = self.server_files
+        return bool(files) and self.decisions().trusted_servers != _digest(files)
 
     @property
     def awaits_consent(self) -> bool:
@@ -64,6 +81,7 @@ class Project:
         return [key for key, value in self.needing_consent.items() if consented.get(key) != value]
 
     def layer(self, *, trusted_for_now: bool) -> Layer:
+        self.is_trusted_for_now = trusted_for_now
         is_held_back = self.awaits_consent and not trusted_for_now
         values = merged(self._harmless, self.consented) if is_held_back else self._values
         return Layer(str(self.settings_path), values)
@@ -78,6 +96,10 @@ class Project:
         """Consent to the settings as this object read them, and to no later version."""
         with self.deciding() as decisions:
             decisions.trusted = _digest(self.needing_consent)
+
+    def trust_servers(self, files: dict[str, str]) -> None:
+        with self.deciding() as decisions:
+            decisions.trusted_servers = _digest(files)
 
     def decisions(self) -> Decisions:
         if not (text := read_if_present(self.decisions_path)):

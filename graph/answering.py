@@ -12,6 +12,8 @@ def yes_to(question: Question, arguments: Json | None, toolbox: Toolbox) -> Answ
     edited = question.arguments | (arguments or {})
     if edited == question.arguments:
         return Answer(allow=True, shown=digest_of_question(question))
+    if question.tool.startswith("mcp__") and question.tool not in toolbox.all:
+        return Answer(allow=True, arguments=edited)  # checked by the session that has the server
     try:
         toolbox.require([question.tool])
         toolbox.all[question.tool].checked(edited)
