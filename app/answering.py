@@ -3,10 +3,10 @@
 import time
 from contextlib import suppress
 
+from ..core.briefs import root_of
 from ..core.errors import SessionInUse
 from ..core.events import Done
 from ..graph import Agent, Session
-from ..graph.agent import session_of
 from ..storage.answers import Answers
 from .options import Answering
 
@@ -17,7 +17,7 @@ async def answered_session(
     agent: Agent, answering: Answering, *, keep_files: bool
 ) -> Session | Done:
     """The session, to be run on; or, if another Piton has it open, the outcome so far."""
-    ids, session_id = answering.ids, session_of(answering.ids[0])
+    ids, session_id = answering.ids, root_of(answering.ids[0])
     await agent.questions(ids)
     session = None
     with suppress(

@@ -33,6 +33,7 @@ class Chat(ABC):
         self.agent, self.session = agent, session
         self._diagnostics = diagnostics
         self._first_stride: Stride | None = options.stride
+        self._inputs = options.inputs  # for the first message
         self._work: set[asyncio.Future[Any]] = set()
 
     @abstractmethod
@@ -91,7 +92,9 @@ class Chat(ABC):
     async def turn(
         self, message: str | None, stride: Stride | None = None, images: Sequence[Image] = ()
     ) -> None:
-        async with aclosing(self.session.stream(message, images=images, stride=stride)) as events:
+        inputs, self._inputs = (self._inputs, ()) if message else ((), self._inputs)
+        stream = self.session.stream(message, images=images, inputs=inputs, stride=stride)
+        async with aclosing(stream) as events:
             async for event in events:
                 self.show(event)
                 self._diagnostics.see(event, lambda line: self.say(line, "muted"))
@@ -151,7 +154,9 @@ class Chat(ABC):
         await self.cancellable(self.session.jobs.run(command, self.show, is_shared=is_shared))
 
     def _conclude(self, done: Done) -> None:
-        if done.error:
+        if done.error and done.error.kind == "checks":
+            self.say(done.error.message, "bad")
+        elif done.error:
             self.say(f"{done.error.message} /continue carries on.", "bad")
         elif done.status == "paused":
             self.say(f"{done.notices[-1]} /step, /state or /continue.", "warning")

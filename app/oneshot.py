@@ -6,13 +6,23 @@ from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
 
-from ..core.events import Done, Event, Notice, Question, Retrying, ToolEnded, ToolStarted, Traffic
+from ..core.events import (
+    AgentProgress,
+    Done,
+    Event,
+    Notice,
+    Question,
+    Retrying,
+    ToolEnded,
+    ToolStarted,
+    Traffic,
+)
 from ..core.text import one_line
 from ..graph import Session
 from ..graph.thread import NOTHING_UNFINISHED
 from .diagnostics import Diagnostics
 from .options import Options
-from .outcome import countdown, gist_of_failure, print_json, report, tell
+from .outcome import countdown, gist_of_failure, print_json, progress_of, report, tell
 from .signals import ENDING, on_signals
 from .task import has_piped_input, piped_input
 
@@ -36,7 +46,9 @@ async def run_once(
         on_signals(session.pause, signal.SIGQUIT),
         _display(options, session.settings.theme, is_watched) as show,
     ):
-        async with aclosing(session.stream(task, stride=options.stride)) as events:
+        async with aclosing(
+            session.stream(task, inputs=options.inputs, stride=options.stride)
+        ) as events:
             async for event in events:
                 if isinstance(event, Done):
                     done = event
@@ -88,6 +100,8 @@ def _tell_notices(event: Event) -> None:
 def _tell_progress(event: Event) -> None:
     if isinstance(event, ToolStarted):
         tell(f"{event.tool} {one_line(event.subject, 120)}")
+    elif isinstance(event, AgentProgress) and event.doing != "thinking":
+        tell(f"{event.agent} {progress_of(event)}")
     elif isinstance(event, ToolEnded) and event.failure:
         tell(f"{event.tool}: {one_line(gist_of_failure(event), 120)}")
     else:

@@ -32,6 +32,7 @@ class Options:
     resume: str | None = None
     cwd: Path | None = None
     keep_files: bool = False
+    inputs: tuple[Path, ...] = ()
     reads_stdin: bool = False
     on_ask: OnAsk = "park"
     trust_project: bool = False

@@ -5,7 +5,7 @@ import math
 import sys
 
 from ..core.errors import Cancelled, PitonError
-from ..core.events import Done, Event, Failure, Retrying, Status, ToolEnded
+from ..core.events import AgentProgress, Done, Event, Failure, Retrying, Status, ToolEnded
 from ..core.events import as_json as json_of
 from ..core.text import printable
 
@@ -38,6 +38,13 @@ def countdown(retrying: Retrying, seconds_left: float) -> str:
     why, seconds = retrying.kind.replace("_", " "), max(math.ceil(seconds_left), 0)
     retry = f"Retry {retrying.attempt} of {retrying.attempts} in {seconds} s."
     return f"The request failed ({why}). {retry}"
+
+
+def progress_of(agent: AgentProgress) -> str:
+    usage = agent.usage
+    cost = f", ${usage.cost:.2f}" if usage.cost else ""
+    spent = f"step {agent.steps}, {usage.input_tokens + usage.output_tokens:,} tokens{cost}"
+    return f"{agent.name} ({spent}): {agent.doing}"
 
 
 def print_json(event: Event) -> None:

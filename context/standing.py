@@ -50,6 +50,19 @@ def notes_for_pins(pins: list[Pin], in_view: set[str]) -> Iterator[Said]:
             yield Said(f"[This no longer holds] {about}", "piton", about=f"un{about}")
 
 
+def contract_of(scopes: Iterable[Iterable[str]], acceptance: str) -> str:
+    lines = [f"Change only these: {', '.join(scope)}" for scope in scopes]
+    return "\n".join([*lines, *[f"The work is done when: {acceptance}"] * bool(acceptance)])
+
+
+def notes_for_contract(contract: str, in_view: set[str]) -> Iterator[Said]:
+    for about in sorted(in_view - {f"scope {contract}"}):
+        if about.startswith("scope "):
+            yield Said("[The earlier scope no longer holds]", "piton", about=f"un{about}")
+    if contract and f"scope {contract}" not in in_view:
+        yield Said(f"[The scope]\n{contract}", "piton", about=f"scope {contract}")
+
+
 def active_skills(by_model: list[str], by_user: dict[str, bool]) -> list[str]:
     return [name for name, is_on in (dict.fromkeys(by_model, True) | by_user).items() if is_on]
 

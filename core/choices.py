@@ -23,3 +23,4 @@ Theme = Literal[
     "solarized-light",
     "mono",
 ]
+Workflow = Literal["react", "team"]

@@ -37,9 +37,12 @@ _KEPT_AS_THEY_STAND = {
     "context_window",
     "disabled_tools",
     "breakpoints",
+    "workflow",
+    "scope",
+    "acceptance",
 }
 # Of these it keeps only its own share, so that a rule taken out of a file is gone everywhere.
-_KEPT_IF_GIVEN = {"permissions", "add_dirs"}
+_KEPT_IF_GIVEN = {"permissions", "add_dirs", "verify"}
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,7 @@ class Configuration:
     def _read(self, project: Project) -> None:
         self.project, self.environment = project, environment(self.home)
         # --trust-project covers the file as it was at the start, not what a run has made of it.
-        is_trusted = project.needing_consent == self._trusted_for_now
+        is_trusted = self.trusts_project = project.needing_consent == self._trusted_for_now
         self._skipped = [] if is_trusted else project.held_back
         self._below = [
             *files_below(self.home),

@@ -86,3 +86,7 @@ class BisectFailed(PitonError):
 
 class Cancelled(PitonError):
     kind = "cancelled"
+
+
+class Stopped(PitonError):
+    kind = "stopped"

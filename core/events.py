@@ -125,6 +125,19 @@ class ToolEnded:
 
 
 @dataclass(frozen=True)
+class AgentProgress:
+    """What a sub-agent is doing. Its own events are in its own session."""
+
+    type: ClassVar = "agent_progress"
+    call: str  # that started it
+    agent: str
+    name: str  # its role, or its name in a team
+    doing: str
+    steps: int
+    usage: Usage
+
+
+@dataclass(frozen=True)
 class Notice:
     """Something was skipped, degraded or is being waited for."""
 
@@ -166,6 +179,7 @@ Event = (
     | ToolStarted
     | ToolOutput
     | ToolEnded
+    | AgentProgress
     | Notice
     | Done
 )

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import secrets
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +13,7 @@ from typing_extensions import TypedDict
 from .choices import Effort
 
 Json = dict[str, Any]
+BY_PITON = "piton"  # the `model` of a reply that Piton made itself
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,10 @@ class Call:
     tool: str
     arguments: str  # always the text of a JSON object, because servers refuse any other history
     problem: str = ""  # why the model's own arguments were not one
+
+    @classmethod
+    def by_piton(cls, tool: str, arguments: Json) -> "Call":
+        return cls(secrets.token_hex(5)[:9], tool, json.dumps(arguments, ensure_ascii=False))
 
     @cached_property
     def meant(self) -> "Call":
@@ -145,6 +151,7 @@ class Result:
     step: int = 0
     seen: SeenFiles = field(default_factory=dict)
     todos: list[Todo] | None = None
+    usage: Usage = Usage()  # of the sub-agent whose report it is
     pin: Pin | None = None
     skill: str | None = None  # that it activated
     is_lasting: bool = False  # it has the user's words or the like, and is never masked
@@ -204,3 +211,4 @@ class Prompt:
     max_tokens: int
     effort: Effort | None = None
     session: str = ""  # requests that share it are sent to the same cache
+    warmer_by: float = 0  # than the usual temperature

@@ -42,7 +42,6 @@ class Project:
         self._harmless, self.needing_consent = _split(self._values)
         self.server_paths = [root / ".mcp.json"]
         self.server_paths += [] if is_the_users_own else [root / ".piton" / "mcp.json"]
-        self.is_trusted_for_now = False  # as `layer` was last told
 
     @cached_property
     def server_files(self) -> dict[str, str]:
@@ -81,7 +80,6 @@ class Project:
         return [key for key, value in self.needing_consent.items() if consented.get(key) != value]
 
     def layer(self, *, trusted_for_now: bool) -> Layer:
-        self.is_trusted_for_now = trusted_for_now
         is_held_back = self.awaits_consent and not trusted_for_now
         values = merged(self._harmless, self.consented) if is_held_back else self._values
         return Layer(str(self.settings_path), values)

@@ -18,7 +18,7 @@ from pydantic import (
 
 from .breakpoints import checked_breakpoint
 from .catalog import SERVICES
-from .choices import Effort, Mode, Sandbox, Theme
+from .choices import Effort, Mode, Sandbox, Theme, Workflow
 from .rules import tidied
 
 SMALLEST_WINDOW = 2048
@@ -102,6 +102,26 @@ class Hook(_Section):
     timeout: PositiveFloat = 30
 
 
+def _pattern(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+
+
+class Check(_Section):
+    command: str = Field(min_length=1)
+    name: str = ""
+    timeout: PositiveFloat = 300
+    expect: Annotated[str, AfterValidator(_pattern)] | None = None
+    paths: list[str] = []  # if given, it runs only when one of them has changed
+    parallel: bool = True
+
+    @property
+    def title(self) -> str:
+        return self.name or self.command
+
+
 class Settings(_Section):
     model: str | None = None
     fallback_models: list[str] = []
@@ -122,6 +142,14 @@ class Settings(_Section):
     retries: NonNegativeInt = 4
     disabled_tools: list[str] = []
     breakpoints: list[Annotated[str, AfterValidator(checked_breakpoint)]] = []
+    workflow: Workflow = "react"
+    max_agents: PositiveInt = 4
+    max_depth: NonNegativeInt = 2
+    agent_timeout: PositiveFloat = 1800
+    scope: list[Annotated[str, Field(pattern=r"^[^!]")]] = []
+    acceptance: str = ""
+    verify: list[Check] = []
+    verify_rounds: NonNegativeInt = 3
     hooks: list[Hook] = []
     claude_plugins: bool = False
     searxng_url: str | None = None

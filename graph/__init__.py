@@ -2,6 +2,7 @@
 
 from ..core.errors import PitonError, RewindRefused, ToolError, UsageError
 from ..core.events import (
+    AgentProgress,
     Done,
     Event,
     ModelEnded,
@@ -27,6 +28,7 @@ from .session import Session
 
 __all__ = [
     "Agent",
+    "AgentProgress",
     "Done",
     "Effect",
     "Event",

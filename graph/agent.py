@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, closing
 from pathlib import Path
 from typing import Any, Self
 
+from ..core.briefs import root_of
 from ..core.configuration import Configuration
 from ..core.errors import UsageError
 from ..core.events import Notice, Question
@@ -28,6 +29,7 @@ from ..workspace.places import existing_folder, workspace_root
 from ..workspace.site import has_moved_to, locate, site_at
 from ..workspace.snapshots import Tracker
 from .answering import yes_to
+from .crew.crew import SessionCrew
 from .debugger.timeline import Timeline
 from .feed import Feed
 from .session import Session
@@ -55,6 +57,7 @@ class Agent:
             self._given["add_dirs"] = [str(existing_folder(f, "--add-dir")) for f in folders]
         self._home = piton_home()
         self._configurations: dict[str, Configuration] = {}
+        self._crews: dict[str, SessionCrew] = {}
         self._closing = AsyncExitStack()
         self._index: SessionIndex | None = None
 
@@ -98,6 +101,13 @@ class Agent:
         In another checkout its file changes are applied, unless `keep_files`.
         """
         found = await (self._latest() if reference is None else self.index.find(reference))
+        if found.root:  # it runs with its session's rights, and under that session's lock
+            root = await self.resume(found.root, keep_files=keep_files)
+            self._closing.push_async_callback(root.close, keep_jobs=True)
+            session, _ = await self._crews[root.id].open_by_id(found.id)
+            self._configurations[session.id] = self._configurations[root.id]
+            self._closing.push_async_callback(session.close)
+            return session
         async with AsyncExitStack() as held:
             record = await held.enter_async_context(self.index.writing(found.id))
             is_elsewhere = locate(
@@ -133,14 +143,14 @@ class Agent:
         questions = await self.questions(ids)
         no = Answer(allow=False, reason=storable(reason))
         answers = {q.id: yes_to(q, arguments, self._toolbox) if allow else no for q in questions}
-        await Answers(self.index.database, session_of(ids[0])).give(answers)
+        await Answers(self.index.database, root_of(ids[0])).give(answers)
 
     async def questions(self, ids: Sequence[str]) -> list[Question]:
         """Raises unless all are waiting, in one session."""
-        if len(set(map(session_of, ids))) != 1:
+        if len(set(map(root_of, ids))) != 1:
             raise UsageError("Answer the questions of one session at a time.")
-        record = await self.index.get(session_of(ids[0]))
-        answers = Answers(self.index.database, session_of(ids[0]))
+        record = await self.index.get(root_of(ids[0]))
+        answers = Answers(self.index.database, root_of(ids[0]))
         waiting = {q.id: q for q in await answers.unanswered(record.pending if record else ())}
         for question_id in ids:
             if question_id not in waiting:
@@ -175,6 +185,7 @@ class Agent:
             configuration, journal, self._toolbox.own, feed.emit, self._on_progress, self._model
         )
         held.push_async_callback(services.close)
+        services.crew = self._crews[record.id] = SessionCrew(services, self._open_sub_agent)
         await services.settle()
         services.mcp.start()
         notices = self._what_was_skipped(configuration)
@@ -191,6 +202,20 @@ class Agent:
             feed.emit(Notice("Finished a rewind or a bisect that had been interrupted."))
         return session
 
+    async def _open_sub_agent(self, journal: Journal, parent: Services) -> tuple[Session, Services]:
+        feed, tools, progress = Feed(journal.folder.trace), self._toolbox.own, self._on_progress
+        services = Services(
+            parent.configuration, journal, tools, feed.emit, progress, self._model, parent
+        )
+        services.crew = parent.crew
+        async with AsyncExitStack() as held:
+            held.push_async_callback(services.close)
+            await services.settle()
+            session = Session(self._graph, services, feed, held.pop_all())
+        if journal.has_begun:
+            await session.debugger.finish_interrupted_work()
+        return session, services
+
     def _what_was_skipped(self, configuration: Configuration) -> list[str]:
         disabled = configuration.settings.disabled_tools
         unknown = {name for name in disabled if not name.startswith("mcp__")} - {*self._toolbox.all}
@@ -205,7 +230,3 @@ class Agent:
             ):
                 notices.append(f"The rule {rule} has no effect: there is no such tool.")
         return notices + configuration.notices()
-
-
-def session_of(question_id: str) -> str:
-    return question_id.partition("-")[0]

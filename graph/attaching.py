@@ -14,6 +14,7 @@ from ..core.errors import ProviderError, ToolError, UsageError
 from ..core.events import Notice
 from ..core.messages import Image, Said
 from ..core.text import decode, encoding_of, storable
+from ..nodes.rights import situation_of
 from ..nodes.services import Services
 from ..providers.facts import ASSUMED_WINDOW
 from ..tools.effect import Effect
@@ -98,7 +99,7 @@ def _exists(name: str, places: Places) -> bool:
 
 def _why_private(name: str, services: Services) -> str | None:
     places = services.places
-    ruling = judge(Action("read", Effect.READ, path=name), services.situation(places.start))
+    ruling = judge(Action("read", Effect.READ, path=name), situation_of(services, places.start))
     if ruling.verdict is Verdict.REFUSE:
         return ruling.reason
     path, named = places.resolve(name), Path(os.path.normpath(places.as_named(name)))

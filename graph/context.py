@@ -27,7 +27,7 @@ class Context:
     @property
     def memory_index(self) -> str:
         """As the model has it."""
-        return self._services.memory_index
+        return self._services.briefing.memory_index
 
     async def contents(self) -> Contents:
         services, state = self._services, await self._thread.state()
@@ -68,7 +68,7 @@ class Context:
 
     @property
     def skills(self) -> Skills:
-        return self._services.skills
+        return self._services.briefing.skills
 
     async def active_skills(self) -> list[str]:
         return active_skills((await self._thread.state()).skills, self._services.record.skills)

@@ -13,7 +13,18 @@ from ..context.view import cut_at
 from ..core.configuration import Scope
 from ..core.errors import ProviderError, UsageError
 from ..core.events import Done, Event, Notice, Question
-from ..core.messages import FileChange, Image, Json, Message, Reply, Said, Summary, Todo, Usage
+from ..core.messages import (
+    FileChange,
+    Image,
+    Json,
+    Message,
+    Reply,
+    Result,
+    Said,
+    Summary,
+    Todo,
+    Usage,
+)
 from ..core.settings import Settings
 from ..core.text import storable
 from ..nodes.pausing import Stride
@@ -27,16 +38,20 @@ from ..workspace.places import existing_folder
 from ..workspace.snapshots.undoing import net_changes
 from .access import Access
 from .answering import yes_to
+from .attaching import attach
 from .context import Context
 from .debugger.debugger import Debugger
 from .debugger.timeline import Timeline
 from .feed import Feed
 from .jobs import Jobs
+from .teamwork import Teamwork
 from .thread import Thread
 from .wiring import Graph
 
 LONGEST_MESSAGE = 10_000_000
+_SPENDERS = {"summary": "summaries", "result": "sub-agents"}
 _REMEMBERING_SECONDS = 30  # how long closing waits for that
+Inputs = Sequence[str | os.PathLike[str]]
 Images = Sequence[str | os.PathLike[str] | Image]
 
 
@@ -47,6 +62,7 @@ class Session:
         self._thread = Thread(graph, services)
         self.timeline = Timeline(services.journal, services.tracker, is_live=True)
         self.debugger = Debugger(self.timeline, self._thread, services, self._halt)
+        self.team = Teamwork(services)
         self.context = Context(self._thread, self.debugger, services)
         self._services, self._journal, self._feed = services, services.journal, feed
         self._running: asyncio.Task[Done] | None = None
@@ -113,7 +129,12 @@ class Session:
         return {name: name not in disabled for name in self._services.toolbox.all}
 
     async def stream(
-        self, message: str | None = None, *, images: Images = (), stride: Stride | None = None
+        self,
+        message: str | None = None,
+        *,
+        images: Images = (),
+        inputs: Inputs = (),
+        stride: Stride | None = None,
     ) -> AsyncGenerator[Event]:
         """Run a turn, or with no message carry on an unfinished one. `Done` is always last.
 
@@ -122,23 +143,31 @@ class Session:
         With a `stride`, it pauses after one node or one step.
         """
         text = self._checked(message)
-        said = Said(text, images=await self._loaded(images)) if text else None
+        said = await self._with_attachments(text, images, inputs) if text else None
         if said and (earlier := self.take_back_steering()):
             said = Said(f"{earlier.text}\n\n{said.text}", images=earlier.images + said.images)
         this = self._current_stream = object()
         await self._stop_running()
         done, had_work = Done(self.id, "cancelled"), said or self.status != "done"
+        asked: set[str] = set()
+
+        async def is_to_be_asked(question: Question) -> bool:
+            is_new = question.id not in asked
+            asked.add(question.id)
+            return is_new and self._current_stream is this and question in await self.pending()
+
         while self._current_stream is this:
             running = self._running = asyncio.create_task(self._thread.run(said, stride))
             events, said = self._feed.listen_until(running), None
             try:
                 while (event := await events.get()) is not None:
-                    yield event
+                    if not isinstance(event, Question) or await is_to_be_asked(event):
+                        yield event
             finally:
                 await _stopped(running)
             done = running.result()
             for question in done.pending:
-                if self._current_stream is this and question in await self.pending():
+                if await is_to_be_asked(question):
                     yield question
             if done.status == "done" and (said := self.take_back_steering()):
                 continue  # it came after the last step, so it begins a turn
@@ -157,10 +186,15 @@ class Session:
         yield self._feed.finish(done, await self.pending() if done.pending else [])
 
     async def run(
-        self, message: str | None = None, *, images: Images = (), stride: Stride | None = None
+        self,
+        message: str | None = None,
+        *,
+        images: Images = (),
+        inputs: Inputs = (),
+        stride: Stride | None = None,
     ) -> Done:
         """The same, for callers who want only the outcome."""
-        async for event in self.stream(message, images=images, stride=stride):
+        async for event in self.stream(message, images=images, inputs=inputs, stride=stride):
             if isinstance(event, Done):
                 return event
         raise AssertionError("a stream ends with Done")
@@ -260,10 +294,24 @@ class Session:
         """The model and the usage of each reply, oldest first."""
         messages = (entry.message for entry in self._journal.log.since(0))
         return [
-            (m.model if isinstance(m, Reply) else "summaries", m.usage)
+            (m.model if isinstance(m, Reply) else _SPENDERS[m.kind], m.usage)
             for m in messages
-            if isinstance(m, Reply | Summary) and m.usage != Usage()
+            if isinstance(m, Reply | Summary | Result) and m.usage != Usage()
         ]
+
+    async def skip_checks(self) -> None:
+        """End the turn as it stands, whether they are running or have failed."""
+        state = await self._thread.state()
+        if not (state.checking or state.failing):
+            raise UsageError("No check is running or failing. /verify none removes them all.")
+        state = (await self.debugger.settle()).state
+        if state.calls and not state.checking:
+            raise UsageError("The model is mending them, and has a call open. Answer that first.")
+        skipped = {"head": state.checking or state.head, "account": "skipped the checks"}
+        await self._thread.end_turn(skipped | {"response": state.response})
+
+    async def mail_read(self) -> int:
+        return (await self._thread.state()).mail_read
 
     async def rename(self, name: str) -> None:
         self._journal.record.rename(name)
@@ -331,6 +379,11 @@ class Session:
         self._services.interjections = [message for message in waiting if message.by != "user"]
         images = tuple(image for message in said for image in message.images)
         return Said("\n\n".join(message.text for message in said), images=images) if said else None
+
+    async def _with_attachments(self, text: str, images: Images, inputs: Inputs) -> Said:
+        """What a model wrote for a sub-agent attaches nothing: an @path may reach outside."""
+        said = Said(text) if self._services.parent else await attach(text, inputs, self._services)
+        return replace(said, images=(*await self._loaded(images), *said.images))
 
     async def _loaded(self, images: Images) -> tuple[Image, ...]:
         with suppress(ProviderError):  # the run will report it

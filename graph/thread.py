@@ -15,7 +15,7 @@ from langsmith import tracing_context
 from ..core.cancelling import before_cancelling, to_the_end
 from ..core.errors import PitonError
 from ..core.events import Done, Failure, Notice, Question
-from ..core.messages import Reply, Said, Summary, Usage
+from ..core.messages import Reply, Result, Said, Summary, Usage
 from ..nodes.batch import Batch
 from ..nodes.pausing import Pausing, Stride
 from ..nodes.services import Services
@@ -37,7 +37,8 @@ _LEADING_TO: dict[str | None, tuple[str, Update]] = {
     "compact": ("plan", {"too_large": True}),
     "approve": ("llm", {"answered": False}),
     "execute": ("approve", {}),
-    None: ("llm", {"answered": True}),
+    "verify": ("llm", {"answered": True}),
+    None: ("verify", {"answered": True}),
 }
 
 
@@ -53,7 +54,7 @@ class Thread:
         """Until it ends, waits, fails or is cancelled. Each is an outcome, not an error."""
         if stride is None:
             self._services.models.start_afresh()
-        cost = self._services.record.spent
+        cost, self._services.held_by = self._services.record.spent, None
         self._services.pausing = Pausing(stride, is_resuming=message is None, cost_before=cost)
         try:
             await self._invoke(message)
@@ -86,8 +87,10 @@ class Thread:
         await self._saved(Done(self._services.record.id, "paused" if next_node else "done"))
 
     async def end_turn(self, update: Update) -> None:
+        unchecked = {"checking": 0, "failing": []}
         await self.write_checkpoint(
-            {"message": "", "attached": [], "response": "", "calls": [], **update}, None
+            {"message": "", "attached": [], "response": "", "calls": [], **unchecked, **update},
+            None,
         )
 
     async def close_begun_calls(self, state: State, next_node: str | None) -> None:
@@ -97,7 +100,10 @@ class Thread:
         if len(batch.calls) < len(state.calls):
             account = {"account": "closed the calls that had begun"}
             is_over = not batch.calls or next_node == "plan"
-            await self.write_checkpoint(batch.update() | account, "plan" if is_over else "approve")
+            afterwards = "verify" if state.checking and not state.message else "plan"
+            await self.write_checkpoint(
+                batch.update() | account, afterwards if is_over else "approve"
+            )
 
     async def _ended(self) -> Done:
         return await self._saved(await self._outcome())
@@ -120,7 +126,7 @@ class Thread:
         if not text and not snapshot.tasks:  # `next` can be empty on an unfinished run
             return False, None
         record = journal.record
-        if journal.has_begun:
+        if journal.has_begun and not record.root:
             newer = await asyncio.to_thread(catch_up, record, await journal.carried.all())
             await journal.carried.put_many({file.key: file for file in newer})
         # Open questions stay, since another process may be answering one at this moment.
@@ -159,7 +165,7 @@ class Thread:
             response=state.response,
             steps=state.steps,
             changed_files=tuple(sorted(changed)),
-            usage=sum((m.usage for m in turn if isinstance(m, Reply | Summary)), Usage()),
+            usage=sum((m.usage for m in turn if isinstance(m, Reply | Summary | Result)), Usage()),
         )
         if state.message or await self._lost_message(snapshot):  # the figures are the last turn's
             done = Done(done.session, "done")
@@ -169,6 +175,9 @@ class Thread:
             return replace(
                 done, status="needs_approval", pending=tuple(Question(**q) for q in questions)
             )
+        if state.failing and state.answered and not snapshot.tasks:
+            failure = Failure("checks", f"These checks still fail: {', '.join(state.failing)}.")
+            return replace(done, status="error", error=failure)
         if limit := waiting_for.get("limit"):
             return replace(done, status="limit", error=Failure("limit", limit))
         return done
@@ -185,7 +194,7 @@ class Thread:
 
     async def _saved(self, done: Done) -> Done:
         record = self._services.record
-        if record.status == "running":
+        if record.status == "running" and not record.root:
             root = self._services.places.root
             record.site.landmarks, record.site.last_commit = landmarks_of(root), head_of(root)
         record.status, record.pending = done.status, done.pending

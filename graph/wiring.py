@@ -20,6 +20,7 @@ from ..nodes.llm import llm
 from ..nodes.plan import plan
 from ..nodes.services import Services
 from ..nodes.state import Input, Output, State, Update
+from ..nodes.verify import verify
 
 Graph = CompiledStateGraph[State, Services, Input, Output]
 Node = Callable[[State, Runtime[Services]], Awaitable[Update]]
@@ -27,13 +28,14 @@ Node = Callable[[State, Runtime[Services]], Awaitable[Update]]
 
 def build_graph(checkpointer: BaseCheckpointSaver | None) -> Graph:
     graph = StateGraph(State, Services, input_schema=Input, output_schema=Output)
-    for node in (plan, llm, approve, execute, compact):
+    for node in (plan, llm, approve, execute, compact, verify):
         graph.add_node(_observed(node))
     graph.add_edge(START, "plan")
     graph.add_conditional_edges("plan", after_plan, ["llm", "compact"])
-    graph.add_conditional_edges("llm", after_llm, ["approve", "compact", "plan", END])
+    graph.add_conditional_edges("llm", after_llm, ["approve", "compact", "plan", "verify"])
     graph.add_edge("approve", "execute")
-    graph.add_conditional_edges("execute", after_execute, ["approve", "plan"])
+    graph.add_conditional_edges("execute", after_execute, ["approve", "plan", "verify"])
+    graph.add_conditional_edges("verify", after_verify, ["approve", "plan", END])
     graph.add_edge("compact", "plan")
     return graph.compile(checkpointer, name="piton")
 
@@ -44,14 +46,22 @@ async def after_plan(state: State) -> str:
 
 async def after_llm(state: State) -> str:
     if state.answered:
-        return END
+        return "verify"
     if state.calls:
         return "approve"
     return "compact" if state.too_large else "plan"  # overflow, or an unusable reply
 
 
 async def after_execute(state: State) -> str:
-    return "approve" if state.calls else "plan"  # calls are left when one raised a new question
+    if state.calls:  # one raised a new question, or a sub-agent waits
+        return "approve"
+    return "verify" if state.checking else "plan"
+
+
+async def after_verify(state: State) -> str:
+    if state.answered:
+        return END
+    return "approve" if state.calls else "plan"  # checks to run, or failures for the model
 
 
 def _observed(node: Node):  # noqa: ANN202

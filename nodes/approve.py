@@ -11,6 +11,7 @@ from langgraph.types import interrupt
 from ..core.events import Question
 from ..core.text import counted
 from ..tools.policy import Verdict
+from .limits import hold_to_cost
 from .review import Reviewer
 from .services import Services
 from .state import State, Update
@@ -18,6 +19,7 @@ from .state import State, Update
 
 async def approve(state: State, runtime: Runtime[Services]) -> Update:
     services = runtime.context
+    await _wait_with_the_sub_agents(services)
     answers = {call["id"]: call["answer"] for call in state.calls if "answer" in call}
     answers |= await services.journal.answers.to([call["id"] for call in state.calls])
 
@@ -40,3 +42,12 @@ async def approve(state: State, runtime: Runtime[Services]) -> Update:
         for call in state.calls
     ]
     return {"calls": calls, "account": f"took {counted(len(answers), 'answer')}"}
+
+
+async def _wait_with_the_sub_agents(services: Services) -> None:
+    """`execute` has left them waiting. Any new run gives them another try first."""
+    questions, services.held_by = services.held_by, None
+    if questions is not None:
+        if questions and await services.journal.answers.unanswered(questions) == questions:
+            interrupt({"questions": list(map(asdict, questions))})
+        hold_to_cost(services)

@@ -7,6 +7,8 @@ and its result before the next begins. So this can be cut short anywhere and run
 import asyncio
 import json
 import time
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Self
 
@@ -25,10 +27,11 @@ from .hooks import after_tool, refusal_by_hook
 from .review import Review, Reviewer
 from .services import Services
 from .state import OpenCall, State, Update
-from .tracking import carrying, look_before, with_changes
+from .tracking import carrying, look_before, may_write, mirrored, with_changes
 
 _MOST_READS_AT_ONCE = 8
 _NOT_RUN = Result("Not run: the user sent a new message first.", "cancelled")
+_LEFT = Result("Stopped part way: the user sent a new message. Its changes stand.", "cancelled")
 
 
 class Batch:
@@ -71,10 +74,12 @@ class Batch:
             elif not _is_cleared(self.calls[0], review):
                 await self._withdraw_answer()
                 return
-            elif review.effect is Effect.READ:
-                await self._run_reads(review)
-            else:
-                await self._run_alone(review)
+            elif review.effect in (Effect.READ, Effect.NOTE, Effect.PLAN):
+                await self._run_repeatable(review)
+            elif review.brief is None:
+                await self._run_once(review)
+            elif not await self._delegate(review):
+                return
 
     async def close_begun(self) -> None:
         while self.calls and await self._pick_up_earlier_run():
@@ -85,7 +90,10 @@ class Batch:
         while self.calls:
             if not await self._pick_up_earlier_run():
                 review = self._reviewer.unreviewed(self.calls[0])
-                await self._finish(review, _denial(self.calls[0]) or _NOT_RUN)
+                has_agent = await self._services.journal.index.get(review.id.replace("-", "."))
+                await self._finish(
+                    review, _denial(self.calls[0]) or (_LEFT if has_agent else _NOT_RUN)
+                )
 
     async def _pick_up_earlier_run(self) -> bool:
         """Close the next call if it was begun before a crash or a cancel."""
@@ -104,33 +112,79 @@ class Batch:
         await self._finish_with_changes(review, result, execution.intent, started, ended_at)
         return True
 
-    async def _run_reads(self, first: Review) -> None:
-        """Neighbouring reads run at once. They are safe to repeat, so none is marked as started."""
+    async def _neighbours(
+        self, first: Review, is_alike: Callable[[Review], object]
+    ) -> list[Review]:
+        """The calls from the first on that may run at once."""
         reviews = [first]
-        for call in self.calls[1:_MOST_READS_AT_ONCE]:
+        for call in self.calls[1:] if is_alike(first) else ():
             review = await self._reviewer.review(call)
-            if (
-                not (review.effect is Effect.READ and _is_cleared(call, review))
-                or call["id"] in self._begun
-            ):
+            if not (is_alike(review) and _is_cleared(call, review)) or call["id"] in self._begun:
                 break
             reviews.append(review)
+            if len(reviews) == _MOST_READS_AT_ONCE and review.effect is Effect.READ:
+                break
+        return reviews
+
+    async def _run_repeatable(self, first: Review) -> None:
+        """They are safe to repeat, so none is marked as started. Reads run at once."""
+        reviews = await self._neighbours(first, lambda review: review.effect is Effect.READ)
         outcomes = await asyncio.gather(*map(self._perform, reviews))
         for review, outcome in zip(reviews, outcomes, strict=True):
             await self._finish(review, *outcome)
 
-    async def _run_alone(self, review: Review) -> None:
-        if review.effect in (Effect.NOTE, Effect.PLAN):  # safe to repeat
-            return await self._finish(review, *await self._perform(review))
-        intent, started = await look_before(review, self._services), time.monotonic()
-        await self._services.journal.ledger.start(review.id, intent)
-        try:
-            result, _ = await self._perform(review)
-        except asyncio.CancelledError:  # the call has been stopped, so what came of it is known
-            result = await recover(review, intent, self._reviewer.context(review))
+    async def _delegate(self, first: Review) -> bool:
+        """Nor are these: a sub-agent's own session says how far it got. False if some wait."""
+        services, started = self._services, time.monotonic()
+        reviews, refusals = await self._neighbours(first, lambda review: review.brief), {}
+        for review in reviews:
+            services.emit(ToolStarted(review.id, review.call.tool, review.subject))
+            if refusal := await refusal_by_hook(review, services):
+                refusals[review.id] = refusal
+        briefs = {r.id: r.brief for r in reviews if r.brief and r.id not in refusals}
+        reports, questions = await services.crew.delegate(services, briefs)
+        for review in reviews:
+            if (report := (reports | refusals).get(review.id)) is None:
+                services.held_by = questions
+                return False
+            report = await after_tool(review, report, self._reviewer.context(review), services)
+            await self._finish(review, report, time.monotonic() - started)
+        return True
+
+    async def _run_once(self, first: Review) -> None:
+        """One call; or checks side by side, whose changes all count as the last one's."""
+        reviews = await self._neighbours(
+            first, lambda review: review.check and review.check.parallel
+        )
+        async with (
+            self._services.crew.turn_to_write if any(map(may_write, reviews)) else nullcontext()
+        ):
+            bracket = await look_before(max(reviews, key=may_write), self._services)
+            intents, started = [*({} for _ in reviews[1:]), bracket], time.monotonic()
+            for review, intent in zip(reviews, intents, strict=True):
+                await self._services.journal.ledger.start(review.id, intent)
+            running = [asyncio.ensure_future(self._perform(review)) for review in reviews]
+            try:
+                await asyncio.wait(running)
+            finally:  # a call that is cancelled is stopped, so what came of it is known
+                await before_cancelling(self._conclude(reviews, running, intents, started))
+
+    async def _conclude(
+        self,
+        reviews: list[Review],
+        running: list[asyncio.Task[tuple[Result, float]]],
+        intents: list[Json],
+        started: float,
+    ) -> None:
+        for task in running:
+            task.cancel()
+        await asyncio.wait(running)
+        for review, task, intent in zip(reviews, running, intents, strict=True):
+            context = self._reviewer.context(review)
+            result = (
+                await recover(review, intent, context) if task.cancelled() else task.result()[0]
+            )
             await self._finish_with_changes(review, result, intent, started)
-            raise
-        return await before_cancelling(self._finish_with_changes(review, result, intent, started))
 
     async def _finish_with_changes(
         self,
@@ -146,7 +200,7 @@ class Batch:
             result.changes
         ):  # before the result, so that a finished call's files have always travelled
             carried = await asyncio.to_thread(carrying, result.changes, self._services)
-            await self._services.journal.carried.put_many(carried)
+            await self._services.root.journal.carried.put_many(carried)
         await self._finish(review, result, seconds)
 
     async def _withdraw_answer(self) -> None:
@@ -182,9 +236,11 @@ class Batch:
             result, text=text, call_id=review.call.id, tool=review.call.tool, step=self._state.step
         )
         self._reviewer.files.remember(result.seen)
-        journal, also = self._services.journal, []
+        journal, also = self._services.journal, mirrored(result, self._services)
         if result.skill:
             journal.record.skills.pop(result.skill, None)
+        if result.todos is not None:
+            await self._services.board.show_todos(journal.record.id, result.todos)
         if result.pin:
             journal.record.add_pin(result.pin)
         if result.job:

@@ -57,7 +57,7 @@ async def fold(
     last = folded[-1].id if folded else cut["folded"]
     history = log.path(last, after=cut["cleared"])
     text = folding.summary_text(history, state.todos, notes, limit=bytes_in(room // 3))
-    summary = await log.append(state.head, Summary(text, usage), services.journal.record_write())
+    summary = await log.append(state.head, Summary(text, usage), *services.record_writes())
 
     unseen = entries[folding.start_of_unseen(entries) : count]
     is_blind = not is_asked_for and any(isinstance(entry.message, Result) for entry in unseen)

@@ -3,6 +3,7 @@
 from langgraph.types import interrupt
 
 from ..context.repetition import STOP_AT, is_rereading, repetitions
+from ..core.errors import Stopped
 from ..core.text import counted
 from .services import Services
 from .state import State
@@ -51,3 +52,10 @@ def hold_to_cost(services: Services) -> None:
     """Before each request. Only a higher limit lets the run go on."""
     while reason := services.out_of_money:
         interrupt({"limit": reason})
+
+
+async def hold_to_the_board(services: Services) -> None:
+    attempt = services.record.attempt
+    task_id = attempt and attempt.brief.board_id
+    if task_id and (await services.board.get(task_id)).status == "stopped":
+        raise Stopped("Its task on the board was stopped.")

@@ -7,10 +7,9 @@ from langgraph.runtime import Runtime
 from ..context.view import messages_in_view
 from ..core.errors import ProviderError
 from ..core.events import Notice
-from ..core.messages import Call, Prompt, Reply, Said
+from ..core.messages import BY_PITON, Call, Prompt, Reply, Said
 from ..core.text import one_line, storable
 from ..providers.leaks import start_of_leak
-from .hooks import at_turn_end
 from .limits import hold_to_cost
 from .services import Services
 from .state import OpenCall, State, Update
@@ -19,6 +18,7 @@ _CUT_OFF = (
     "Your reply was cut off at the output limit, and no call in it was run. If you were writing "
     "text, go on from where it stopped. If a call, send a smaller one: write a file in parts."
 )
+_WARMER_EACH_TIME = 0.2  # that a sub-agent is tried again
 _NUDGES = {  # by what was wrong with the reply
     "cut off": _CUT_OFF,
     "all reasoning": "You reached the output limit while reasoning. Think briefly, then act.",
@@ -39,24 +39,30 @@ async def llm(state: State, runtime: Runtime[Services]) -> Update:
 
     hold_to_cost(services)
     services.prepare_snapshots()
+    budget, attempt = await services.budget(), services.record.attempt
     prompt = Prompt(
         preamble.system,
         messages_in_view(services.log, state.head, state.cut),
         preamble.tools,
-        (await services.budget()).reply,
+        budget.reply,
         services.settings.effort,
         services.record.id,
+        warmer_by=_WARMER_EACH_TIME * (attempt.number - 1 if attempt else 0),
     )
     try:
-        reply = await services.asker("step").ask(prompt)
+        reply = await _call_for_the_team(state, services) or await services.asker("step").ask(
+            prompt
+        )
     except ProviderError as error:
         if error.kind == "overflow":
-            fits = await services.learn_of_overflow(planned["tokens"], error.window)
+            services.models.learn_of_overflow(planned["tokens"], error.window, budget)
+            smaller = await services.budget()
+            fits = smaller.window < budget.window and planned["tokens"] <= smaller.prompt
             return {"too_large": not fits, "account": "the provider found the request too large"}
         return {"account": services.fall_back(error)}
 
     ids = [services.record.new_execution_id() for _ in reply.calls]
-    head = await services.log.append(state.head, reply, services.journal.record_write())
+    head = await services.log.append(state.head, reply, *services.record_writes())
     update: Update = {
         "head": head,
         "step": state.step + 1,
@@ -72,7 +78,6 @@ async def llm(state: State, runtime: Runtime[Services]) -> Update:
     is_answer = fault is None or reply.cut_off == "in text"  # or the start of one
     update["response"] = state.response + reply.text if is_answer else ""
     if fault is None:
-        await at_turn_end(services, update["response"])
         return update | {"answered": True, "account": f"answered: {one_line(reply.text, 60)}"}
     services.emit(Notice(f"The model's reply was {fault}."))
     return update | {
@@ -81,6 +86,21 @@ async def llm(state: State, runtime: Runtime[Services]) -> Update:
         "unusable": state.unusable + 1,
         "account": f"the reply was {fault}",
     }
+
+
+async def _call_for_the_team(state: State, services: Services) -> Reply | None:
+    """While a team is started, a turn begins with its members, and the model sums up their work."""
+    if state.steps or not (
+        team := services.record.team and await services.teams.get(services.record.team)
+    ):
+        return None
+    job = services.log[state.turn].message.text
+    briefs = (
+        {"name": n, "role": r, "prompt": job * (n == team.members[0][0])} for n, r in team.members
+    )
+    return Reply(
+        calls=tuple(Call.by_piton("team_member", brief) for brief in briefs), model=BY_PITON
+    )
 
 
 def _fault_of(reply: Reply, *, has_tools: bool) -> str | None:

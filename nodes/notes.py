@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from ..context import standing
+from ..context.clipping import clipped
 from ..context.instructions import instruction_file
 from ..context.repetition import NUDGE_AT, repetitions
 from ..core.messages import Result, Said
 from ..core.text import one_line
 from ..tools.reporting import state_of
+from .rights import scopes_of
 from .services import Services
 from .state import State, Update
 
@@ -29,6 +31,8 @@ async def add_notes(state: State, services: Services, room: int) -> Update:
     has_results = state.head and isinstance(log[state.head].message, Result)
     if has_results and repetitions(log, state.head, state.repeats_since) == NUDGE_AT:
         texts.append(_REPEATING)
+    letters = services.crew.mail.to(services.record.id, state.mail_read)
+    texts += [f"[Mail from {letter.sender}]\n{clipped(letter.text, room)}" for letter in letters]
     reached = standing.folders_reached(log, state.head, places)
     reached = [folder for folder in reached if instruction_file(places.root / folder)]
     folders = [*(f for f in state.folders if f not in reached), *reached][-_MOST_FOLDERS:]
@@ -40,6 +44,7 @@ async def add_notes(state: State, services: Services, room: int) -> Update:
     now = {
         "head": ids[-1],
         "note": "",
+        "mail_read": letters[-1].number if letters else state.mail_read,
         "folders": folders,
         "jobs": [name for name in state.jobs if name not in {job.name for job in ended}],
     }
@@ -48,10 +53,15 @@ async def add_notes(state: State, services: Services, room: int) -> Update:
 
 def _standing(state: State, services: Services, folders: list[str], room: int) -> Iterator[Said]:
     log, record = services.log, services.record
-    if folders or record.has_had_pins or state.skills or record.skills:
+    contract = standing.contract_of(scopes_of(services), services.settings.acceptance)
+    record.has_had_notes |= bool(
+        folders or record.pins or state.skills or record.skills or contract
+    )
+    if record.has_had_notes:
         in_view = standing.standing_in(log.path(state.head, after=state.cut["folded"]))
+        yield from standing.notes_for_contract(contract, in_view)
         active = standing.active_skills(state.skills, record.skills)
-        yield from standing.notes_for_skills(active, services.skills, in_view, 2 * room)
+        yield from standing.notes_for_skills(active, services.briefing.skills, in_view, 2 * room)
         yield from standing.notes_for_folders(
             folders, in_view, services.places, room, services.emit
         )

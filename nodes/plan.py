@@ -15,7 +15,7 @@ from ..core.messages import Said
 from ..core.text import counted
 from .batch import Batch
 from .hooks import at_session_start
-from .limits import limit_reached
+from .limits import hold_to_the_board, limit_reached
 from .notes import add_notes
 from .services import Services
 from .state import PromptPlan, State, Update
@@ -30,6 +30,7 @@ async def plan(state: State, runtime: Runtime[Services]) -> Update:
     elif limit := limit_reached(state, services):
         interrupt({"limit": limit})  # returns when the user says to go on
         update = {"steps_waived": state.steps, "repeats_since": state.head, **_COUNTERS_AT_REST}
+    await hold_to_the_board(services)
     await services.mcp.before_request()
     try:
         budget = await services.budget()
@@ -45,12 +46,21 @@ async def _begin_turn(state: State, services: Services) -> Update:
     await batch.abandon()
     attached = (services.log[entry].message for entry in state.attached)
     images = tuple(image for each in attached if isinstance(each, Said) for image in each.images)
-    told = await at_session_start(services) if not state.head else []
+    told = await at_session_start(services) if not (state.head or services.parent) else []
     said = [*(Said(text, by="piton") for text in told), Said(state.message, images=images)]
     head = (await services.log.extend(batch.head, [*said]))[-1]
-    turn = {"head": head, "turn": head, "repeats_since": head, "steps": 0, "steps_waived": 0}
+    turn: Update = {
+        "head": head,
+        "turn": head,
+        "repeats_since": head,
+        "steps": 0,
+        "steps_waived": 0,
+    }
     taken_in = {"message": "", "attached": [], "response": "", "answered": False, "undone": None}
-    return batch.update() | turn | taken_in | _COUNTERS_AT_REST
+    unchecked = {"checking": 0, "failing": [], "rounds": 0}
+    if todos := batch.update().get("todos", state.todos):
+        turn["todos"] = await services.board.as_todos(services.record.id, todos)
+    return batch.update() | turn | taken_in | unchecked | _COUNTERS_AT_REST
 
 
 async def _next_request(state: State, services: Services, budget: Budget) -> Update:

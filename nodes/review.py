@@ -6,22 +6,26 @@
 import asyncio
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from ..context.standing import live_pins
 from ..context.view import files_seen
+from ..core.briefs import Brief
 from ..core.errors import PitonError, ToolError
 from ..core.events import Question, ToolOutput
-from ..core.messages import Call, Json, Reply, Result
+from ..core.messages import BY_PITON, Call, Json, Reply, Result
+from ..core.settings import Check
 from ..tools.effect import Effect
 from ..tools.policy import Action, Ruling, Verdict, judge
 from ..tools.policy.files import names_secret
+from ..tools.policy.ruling import RUN
 from ..tools.tool import Tool, ToolContext
 from ..workspace.change import Change
 from ..workspace.files import Files, StaleFile
+from .rights import situation_of
 from .services import Services
 from .state import OpenCall, State
 
@@ -34,6 +38,8 @@ class Review:
     tool: Tool | None = None
     arguments: Json = field(default_factory=dict)  # checked, and with their defaults
     change: Change | None = None
+    brief: Brief | None = None
+    check: Check | None = None  # of the user's, which it runs
     is_secret: bool = False
     folder: str = ""  # where a command would start, if not in the working directory
     ruling: Ruling = field(default_factory=lambda: Ruling(Verdict.REFUSE))
@@ -103,13 +109,18 @@ class Reviewer:
             places=services.places,
             files=self.files,
             shell=services.shell,
-            directory=self._command_directory,
+            directory=services.places.root if review.check else self._command_directory,
             placement=review.ruling.placement,
             jobs=services.record.jobs,
             history=lambda: services.log.path(self.head, after=self._cleared),
             pins=live_pins(services.record.pins, services.log, self.head),
             memories=services.memories,
-            skills=services.skills,
+            skills=services.briefing.skills,
+            roles=services.briefing.roles,
+            board=services.board,
+            team_name=services.record.team,
+            mailbox=services.crew.mailbox_of(services),
+            configure=services.configure,
             settings=services.settings,
             environment=(environment := services.configuration.environment),
             tools_on_demand=lambda: services.toolbox.on_demand(services.settings, environment),
@@ -117,7 +128,6 @@ class Reviewer:
             closing=services.closing,
             output_bytes=self.output_bytes,
             show=lambda text: services.emit(ToolOutput(review.id, text)),
-            end_plan_mode=lambda: services.configure(mode=services.settings.mode_after_plan),
         )
 
     def unreviewed(self, open_call: OpenCall) -> Review:
@@ -125,9 +135,9 @@ class Reviewer:
         assert isinstance(reply, Reply)
         call = reply.calls[open_call["index"]].meant
         sent = open_call.get("answer", {}).get("arguments", json.loads(call.arguments))
-        return Review(
-            open_call["id"], call, sent, folder="" if self.directory == "." else self.directory
-        )
+        check = check_for(call, self._services) if reply.model == BY_PITON else None
+        folder = "" if self.directory == "." else self.directory
+        return Review(open_call["id"], call, sent, check=check, folder=folder)
 
     async def review(self, open_call: OpenCall) -> Review:
         review = self.unreviewed(open_call)
@@ -150,8 +160,10 @@ class Reviewer:
         review.arguments = tool.checked(review.sent)
 
         action = _action(tool, review)
-        situation = services.situation(self._command_directory)
+        situation = situation_of(services, self._command_directory)
         review.ruling = await asyncio.to_thread(judge, action, situation)
+        if review.check and review.ruling.verdict is Verdict.ASK:
+            review.ruling = replace(RUN, placement=review.ruling.placement)
         if review.ruling.verdict is Verdict.REFUSE:
             raise ToolError(f"Refused: {review.ruling.reason}.", "refused")
         # A diff or an error would quote the file, and a secret is not quoted before approval.
@@ -160,6 +172,13 @@ class Reviewer:
         if tool.effect in (Effect.CHANGE, Effect.DELETE) and not is_sealed:
             review.change = await tool.run(self.context(review), review.arguments)
             await asyncio.to_thread(getattr, review.change, "diff")  # slow for a large file
+        if tool.effect is Effect.DELEGATE:
+            review.brief = await tool.run(self.context(review), review.arguments)
+
+
+def check_for(call: Call, services: Services) -> Check | None:
+    command = json.loads(call.arguments).get("command") if call.tool == "bash" else None
+    return next((check for check in services.settings.verify if check.command == command), None)
 
 
 def _action(tool: Tool, review: Review) -> Action:

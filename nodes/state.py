@@ -72,6 +72,11 @@ class State:
     steps_waived: int = 0  # those that came before the user last said to go past a limit
     repeats_since: int = ROOT  # the entry from which repeated calls are counted
     unusable: int = 0  # replies in a row
+    checking: int = ROOT  # the answer whose checks are running
+    checked_at: int = ROOT  # the first entry after their last round
+    failing: list[str] = field(default_factory=list)  # the checks that failed then
+    rounds: int = 0  # of failures sent back, in this turn
+    mail_read: int = 0  # the last letter that a member of a team has been given
     too_large: bool = False  # the prompt must be compacted
     compactions: int = 0  # since the last reply
     blind_compactions: int = 0  # in this turn, that folded results before the model saw them

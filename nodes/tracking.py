@@ -5,26 +5,47 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from langgraph.store.base import PutOp
+
 from ..core.events import Notice
 from ..core.messages import FileChange, Json, Result
 from ..core.text import one_line
 from ..storage.carried import Carried
 from ..storage.folder import digest_of
+from ..workspace.scope import covers
 from ..workspace.site import git_position
 from ..workspace.snapshots.scan import NotCovered
 from ..workspace.snapshots.versions import SKIPPED_FOLDER, look_at
 from .hooks import has_hooks
 from .review import Review
+from .rights import scopes_of
 from .services import Services
 
 _MOST_CARRIED_BYTES = 50_000_000  # of one call
 _MOST_NAMED = 20
 
 
+def may_write(review: Review) -> bool:
+    return not review.ruling.placement.only_reads and bool(
+        review.tool and review.tool.changes_files
+    )
+
+
+def mirrored(result: Result, services: Services) -> list[PutOp]:
+    """A sub-agent's changes are logged by all above it too, so that their rewinds cover them."""
+    if not (result.changes or result.not_covered or result.effect):
+        return []
+    copy = Result(f"by {services.record.id}", tool=result.tool, changes=result.changes)
+    copy = replace(copy, not_covered=result.not_covered, effect=result.effect, git=result.git)
+    return [
+        agent.log.staged(replace(copy, step=agent.state.step)) for agent in services.lineage[1:]
+    ]
+
+
 async def look_before(review: Review, services: Services) -> Json:
     """Kept in the ledger with "started", so that the second look can be taken after a crash."""
     placement = review.ruling.placement
-    if placement.only_reads or (review.tool and not review.tool.changes_files):
+    if not may_write(review):
         return {}
     intent: Json = {"git": await asyncio.to_thread(git_position, services.places.root)}
     if not review.change:
@@ -68,6 +89,12 @@ async def with_changes(
     if result.failure == "outcome_unknown" and "snapshot" in intent and not why:
         names = ", ".join(change.path for change in changes[:_MOST_NAMED]) or "none"
         result = replace(result, text=f"{result.text}\n[Files changed since it began: {names}]")
+    if strays := ", ".join(_outside_the_scope(changes, services)[:_MOST_NAMED]):
+        services.emit(Notice(f"A command changed files outside the scope: {strays}."))
+        advice = "Put them back as they were, or tell the user why they must change."
+        result = replace(
+            result, text=f"{result.text}\n[Outside the scope, it changed {strays}. {advice}]"
+        )
     return replace(
         result, changes=changes, not_covered=why, effect=intent.get("effect"), git=intent.get("git")
     )
@@ -85,6 +112,16 @@ def carrying(changes: tuple[FileChange, ...], services: Services) -> dict[str, C
         file = Carried.of(change.path, change.after, None if stays else content)
         carried[file.key] = file
     return carried
+
+
+def _outside_the_scope(changes: tuple[FileChange, ...], services: Services) -> list[str]:
+    places, scopes = services.places, scopes_of(services)
+    return [
+        change.path
+        for change in changes
+        if not places.is_scratch(path := places.root / change.path)
+        and not all(covers(scope, path, places.root) for scope in scopes)
+    ]
 
 
 def _is_later(path: Path, moment: int | None) -> bool:

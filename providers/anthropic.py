@@ -18,6 +18,8 @@ _CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
 class AnthropicModel(HttpModel):
+    highest_temperature = 1
+
     async def authorise(self, request: httpx2.Request) -> None:
         request.headers.setdefault("anthropic-version", "2023-06-01")
         if self.endpoint.key:

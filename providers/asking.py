@@ -27,6 +27,8 @@ from .prices import cost_of, usage_of
 _FIRST_PAUSE = {"network": 0.25, "overload": 1, "rate_limit": 4}  # seconds; each is twice the last
 _LONGEST_PAUSE = 120
 _LOCAL_PATIENCE = 10  # a local server loads the model and reads the prompt in silence
+_USUAL_TEMPERATURE = 0.8
+_FIXED_TEMPERATURE = re.compile(r"claude|gpt-[5-9]|\bo[1-9]|kimi", re.IGNORECASE)
 _ABOUT_REASONING = re.compile(r"signature|different conversation|encrypted.content", re.IGNORECASE)
 _ABOUT_IMAGES = re.compile(r"\bimages?\b|image_url|multimodal", re.IGNORECASE)
 
@@ -108,6 +110,10 @@ class Asker:
         body = await self.model.request_body(prompt)
         if parameters := merged(endpoint.provider.parameters, endpoint.described.parameters):
             body = merged(body, parameters)
+        if prompt.warmer_by and await self._takes_temperature():
+            part = body[self.model.temperature_in] if self.model.temperature_in else body
+            warmer = part.get("temperature", _USUAL_TEMPERATURE) + prompt.warmer_by
+            part["temperature"] = min(round(warmer, 2), self.model.highest_temperature)
         self._trace("request", body)
         has_begun, patience = False, self._patience(has_begun=False)
         try:
@@ -129,6 +135,10 @@ class Asker:
             raise unreachable(endpoint, f"it broke its protocol: {error!r}") from None
         self._show(*assembly.end())
         self._check_finish(assembly)
+
+    async def _takes_temperature(self) -> bool:
+        known = (await self.model.facts()).takes_temperature
+        return not _FIXED_TEMPERATURE.search(self.model.endpoint.model) if known is None else known
 
     def _check_finish(self, assembly: Assembly) -> None:
         match assembly.finish:

@@ -33,6 +33,9 @@ _NO_TOOL = {"name": "none", "description": "Do not call this.", "parameters": {"
 
 
 class BedrockModel(HttpModel):
+    highest_temperature = 1
+    temperature_in = "inferenceConfig"
+
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         self._signer = Signer(endpoint.provider, endpoint.environment)

@@ -19,6 +19,7 @@ class Facts:
     vision: bool | None = None
     tools: bool | None = None
     efforts: tuple[Effort, ...] | None = None  # empty for a model that does not reason
+    takes_temperature: bool | None = None
     thinks_on_budget: bool | None = None  # an older Claude, which takes no level
 
     def over(self, weaker: "Facts") -> "Facts":
@@ -42,6 +43,7 @@ def profiled_facts(profile: Mapping[str, Any]) -> Facts:
         longest_reply=profile.get("max_output_tokens"),
         vision=profile.get("image_inputs"),
         tools=profile.get("tool_calling"),
+        takes_temperature=profile.get("temperature") and not profile.get("reasoning_output"),
         efforts=()
         if profile.get("reasoning_output") is False
         else levels and known_efforts(levels),

@@ -23,6 +23,8 @@ class Refusals:
 
 class Model(ABC):
     streams_calls = True  # if not, the stream is silent for as long as a call is being written
+    highest_temperature = 2
+    temperature_in: str | None = None  # the part of the body that has it, if not the top
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint

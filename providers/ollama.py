@@ -26,6 +26,7 @@ _ASKING_SECONDS = 30
 
 class OllamaModel(Model):
     streams_calls = False
+    temperature_in = "options"
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)

@@ -11,6 +11,7 @@ from .ledger import Execution, Ledger
 from .log import Entry, MessageLog
 from .sessions import SessionIndex, SessionRecord
 from .shelf import Shelf
+from .teams import Letter
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Journal:
         self.carried = Shelf(store, ("files", record.id), Carried)
         self.sent = Shelf(store, ("sent", record.id), Sent)
         self.restoring = Shelf(store, ("restoring", record.id), Restoring)
-        self.answers = Answers(index.database, record.id)
+        self.answers = Answers(index.database, record.root or record.id)
+        self.mail = Shelf(store, ("mail", record.id), Letter)
         self.log = MessageLog(self.entries)
         self.ledger = Ledger(self.executions, self.log)
 

@@ -40,6 +40,12 @@ class MessageLog:
         await self._shelf.put(str(entry.id), entry, *also)
         return entry.id
 
+    def staged(self, message: Message) -> PutOp:
+        """An entry on no path, for another log's write to carry."""
+        self.newest += 1
+        entry = self._entries[self.newest] = Entry(self.newest, ROOT, message)
+        return self._shelf.write(str(entry.id), entry)
+
     async def extend(self, parent: int, messages: list[Message], *also: PutOp) -> list[int]:
         """Each the child of the one before."""
         entries: list[Entry] = []

@@ -10,6 +10,7 @@ from typing import Literal
 
 from langgraph.store.base import PutOp
 
+from ..core.briefs import Attempt, root_of
 from ..core.errors import SessionInUse, UsageError
 from ..core.events import Question, Status
 from ..core.messages import Json, Pin, Usage
@@ -52,7 +53,10 @@ class SessionRecord:
     skills: dict[str, bool] = field(default_factory=dict)  # that the user has turned on or off
     attached: list[str] = field(default_factory=list)  # files and folders that may be read
     mcp_offered: Json | None = None  # as the first request had them, so that it never varies
-    has_had_pins: bool = False
+    has_had_notes: bool = False  # such as a pin; until then the history need not be searched
+    team: str = ""  # that takes its messages
+    root: str = ""  # the session, if this is one of its sub-agents
+    attempt: Attempt | None = None  # the same
     status: Status | Literal["running", "interrupted"] = "done"
     settings: Json = field(default_factory=dict)  # those that come back on resume
     pending: tuple[Question, ...] = ()
@@ -68,7 +72,7 @@ class SessionRecord:
         return f"{self.id}-{self.calls}"
 
     def add_pin(self, pin: Pin) -> None:
-        self.pins, self.has_had_pins = list(dict.fromkeys([*self.pins, pin])), True
+        self.pins = list(dict.fromkeys([*self.pins, pin]))
 
     def spend(self, usage: Usage) -> None:
         self.usage += usage
@@ -99,8 +103,13 @@ class SessionIndex:
         """Newest first."""
         records = await self._shelf.all(**({"workspace": str(workspace)} if workspace else {}))
         return sorted(
-            [await self._as_it_is(r) for r in records], key=lambda r: r.updated, reverse=True
+            [await self._as_it_is(r) for r in records if not r.root],
+            key=lambda r: r.updated,
+            reverse=True,
         )
+
+    async def agents_of(self, session_id: str) -> list[SessionRecord]:
+        return sorted(await self._shelf.all(root=session_id), key=lambda record: record.created)
 
     async def get(self, session_id: str) -> SessionRecord | None:
         record = await self._shelf.get(storable(session_id))
@@ -125,7 +134,9 @@ class SessionIndex:
 
     async def pending(self) -> list[Question]:
         """The unanswered questions of all sessions, oldest first."""
-        parked = sorted(await self._shelf.all(status="needs_approval"), key=lambda r: r.updated)
+        # A sub-agent may have a question while its siblings run.
+        asking = [r for s in ("needs_approval", "running") for r in await self._shelf.all(status=s)]
+        parked = sorted((record for record in asking if not record.root), key=lambda r: r.updated)
         return [q for r in parked for q in await Answers(self.database, r.id).unanswered(r.pending)]
 
     async def rename(self, reference: str, name: str) -> SessionRecord:
@@ -137,14 +148,14 @@ class SessionIndex:
     @asynccontextmanager
     async def locked(self, session_id: str) -> AsyncIterator[None]:
         """Be the session's one writer, for as long as this block lasts."""
-        if not await self.database.lock(f"session-{session_id}", _LOCK_PATIENCE):
+        if not await self.database.lock(f"session-{root_of(session_id)}", _LOCK_PATIENCE):
             raise SessionInUse(
                 f"Session {session_id} is in use by another Piton. Close that one first."
             )
         try:
             yield
         finally:
-            await self.database.unlock(f"session-{session_id}")
+            await self.database.unlock(f"session-{root_of(session_id)}")
 
     @asynccontextmanager
     async def writing(self, session_id: str) -> AsyncIterator[SessionRecord]:
@@ -156,10 +167,12 @@ class SessionIndex:
             yield record
 
     async def is_in_use(self, session_id: str) -> bool:
-        return await self.database.run(self.database.locks.is_locked, f"session-{session_id}")
+        return await self.database.run(
+            self.database.locks.is_locked, f"session-{root_of(session_id)}"
+        )
 
     def folder(self, session_id: str) -> SessionFolder:
-        return SessionFolder(self.home / "sessions" / session_id)
+        return SessionFolder(self.home / "sessions" / root_of(session_id))
 
     async def _as_it_is(self, record: SessionRecord) -> SessionRecord:
         if record.status == "running" and not await self.is_in_use(record.id):

@@ -17,7 +17,8 @@ _adapter = cache(TypeAdapter)
 
 class Shelf(Generic[_T]):
     def __init__(self, store: BaseStore, namespace: tuple[str, ...], kind: type[_T]) -> None:
-        self._store, self._namespace, self._kind = store, namespace, kind
+        self._store, self._kind = store, kind
+        self._namespace = tuple(part.replace(".", "~") for part in namespace)  # it forbids periods
 
     async def get(self, key: str) -> _T | None:
         return (await self.get_many([key])).get(key)

@@ -22,7 +22,15 @@ from .log import ROOT, Entry
 from .sessions import SessionIndex, SessionRecord, Site
 
 LARGEST_EXPORT = 1_000_000_000
-_HARMLESS_SETTINGS = ("model", "max_steps", "max_tokens", "max_cost", "context_window", "effort")
+_HARMLESS_SETTINGS = (
+    "model",
+    "max_steps",
+    "max_tokens",
+    "max_cost",
+    "context_window",
+    "effort",
+    "scope",
+)
 
 
 class _Checkpoint(TypedDict):
@@ -99,6 +107,9 @@ async def import_session(index: SessionIndex, export: Export, workspace: Path) -
         surroundings="",
         memory_index=None,
         attached=[],
+        team="",
+        root="",
+        attempt=None,
         mcp_offered=None,
         status="interrupted" if old.status == "running" else old.status,
         settings={name: old.settings[name] for name in _HARMLESS_SETTINGS if name in old.settings},
@@ -114,7 +125,8 @@ async def store_copy(index: SessionIndex, export: Export, record: SessionRecord)
     def renamed(execution_id: str) -> str:
         return f"{record.id}-{execution_id.rpartition('-')[2]}"
 
-    record.pending = tuple(replace(q, id=renamed(q.id), rules=[]) for q in record.pending)
+    own = [question for question in record.pending if "." not in question.id]
+    record.pending = tuple(replace(q, id=renamed(q.id), rules=[]) for q in own)
     journal = Journal(index, record)
     async with index.locked(record.id):
         await erase(index, record.id)  # what a killed copy may have left
@@ -131,6 +143,8 @@ async def erase(index: SessionIndex, session_id: str) -> None:
     """From the database. The record goes first, so that a half-erased session is never listed."""
     store = index.database.store
     await store.adelete(("sessions",), session_id)
+    for agent in await index.agents_of(session_id):
+        await erase(index, agent.id)
     await index.database.checkpointer.adelete_thread(session_id)
     journal = Journal(index, SessionRecord(session_id, "", ""))
     shelves = (
@@ -140,7 +154,7 @@ async def erase(index: SessionIndex, session_id: str) -> None:
         journal.carried,
         journal.sent,
     )
-    for shelf in (*shelves, journal.restoring, journal.answers.shelf):
+    for shelf in (*shelves, journal.restoring, journal.mail, journal.answers.shelf):
         await shelf.clear()
 
 

@@ -25,6 +25,8 @@ _OWN_PREFIXES = (
     "PITON_",
     "OPENAI_",
     "OLLAMA_",
+    "SERPER_",
+    "JINA_",
     "ANTHROPIC_",
     "GEMINI_",
     "GOOGLE_",

@@ -19,7 +19,7 @@ async def test_the_first_request_is_small(start, model):
     assert model.last.size <= 7500
     assert " ".join(model.last.tools) == (
         "read write edit delete bash grep find ls todo repo_map recall pin skill web_fetch "
-        "find_tools use_tool"
+        "task find_tools use_tool"
     )
 
 

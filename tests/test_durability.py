@@ -192,3 +192,8 @@ def test_a_nul_in_a_call_goes_back_to_the_model(piton, model):
     model.will(call("write", path="a\0", content="a\0b"), say("Done."))
     assert piton("Go.").returncode == 0
     assert "NUL" in model.last.results[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_random_kills_of_a_team(tmp_path, home):
+    assert chaos(tmp_path, kills=30, seed=2, as_a_team=True)["effects"] > 30

@@ -40,7 +40,11 @@ def test_the_edges_are_those_of_the_design():
         ("llm", "approve"),
         ("llm", "compact"),
         ("llm", "plan"),
-        ("llm", "__end__"),
+        ("llm", "verify"),
+        ("verify", "approve"),
+        ("verify", "plan"),
+        ("verify", "__end__"),
+        ("execute", "verify"),
         ("approve", "execute"),
         ("execute", "approve"),
         ("execute", "plan"),
@@ -53,7 +57,7 @@ async def test_a_turn_streams_typed_events_in_order(start, model):
     events = [event async for event in (await start()).stream("What is here?")]
 
     nodes = [event.node for event in events if isinstance(event, NodeStarted)]
-    assert nodes == ["plan", "llm", "approve", "execute", "plan", "llm"]
+    assert nodes == ["plan", "llm", "approve", "execute", "plan", "llm", "verify"]
     assert [e.text for e in events if isinstance(e, Text)] == ["Noth", "ing ", "here", "."]
     assert [e.text for e in events if isinstance(e, Thought)] == ["Look first."]
     done = events[-1]

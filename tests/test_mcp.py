@@ -69,6 +69,13 @@ async def test_tools_resources_and_prompts_share_a_connection(start, run, model,
         os.kill(facts["pid"], 0)
 
 
+@pytest.mark.parametrize("more", [{}, {"cwd": "."}])
+async def test_a_users_server_starts_in_the_project_only_if_told(start, run, file, repo, more):
+    configure(file, s=entry(**more))
+    [facts] = await run(await connected(await start(mode="yolo")), call("mcp__s__facts"))
+    assert (json.JSONDecoder().raw_decode(facts)[0]["cwd"] == str(repo)) == bool(more)
+
+
 async def test_a_call_asks_and_can_be_edited_from_another_process(start, model, file, piton):
     configure(file, s=entry())
     session = await start()

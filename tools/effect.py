@@ -9,5 +9,6 @@ class Effect(Enum):
     PLAN = auto()  # ends plan mode, if the user agrees
     CHANGE = auto()  # returns a `Change` to its `path`, which Piton previews and applies
     DELETE = auto()  # the same, and a symlink at `path` is not followed
+    DELEGATE = auto()  # returns a `Brief`, for which Piton runs a sub-agent
     COMMAND = auto()  # runs its `command` argument in a shell
     OTHER = auto()  # anything else; asks

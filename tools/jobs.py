@@ -14,7 +14,7 @@ _USUAL_WAIT = 30
 _LONGEST_WAIT = 3600
 
 
-@tool(effect=Effect.NOTE)
+@tool(effect=Effect.NOTE, is_hidden=True)
 async def job_output(context: ToolContext, id: str, wait_for: str = "", timeout: float = 0) -> str:
     """Give a job's new output and its state. First waits until the text wait_for appears, the job
     ends, or timeout seconds pass."""
@@ -36,7 +36,7 @@ async def job_output(context: ToolContext, id: str, wait_for: str = "", timeout:
     return report(await new_output(job, context.output_bytes), state_of(job), missed)
 
 
-@tool(effect=Effect.NOTE)
+@tool(effect=Effect.NOTE, is_hidden=True)
 async def job_stop(context: ToolContext, id: str) -> str:
     """Stop a job and all its processes."""
     job = _job(context, id)

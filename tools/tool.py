@@ -15,11 +15,13 @@ from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError, 
 from pydantic.json_schema import GenerateJsonSchema
 
 from ..context.memory import Memories
+from ..context.roles import Roles
 from ..context.skills import Skills
 from ..core.errors import ToolError, UsageError
 from ..core.messages import Json, Pin, Result
 from ..core.settings import Settings
 from ..core.text import storable
+from ..storage.board import Board
 from ..storage.log import Entry
 from ..workspace.change import Change
 from ..workspace.files import Files
@@ -28,6 +30,7 @@ from ..workspace.shell import Placement, Shell
 from .effect import Effect
 
 if TYPE_CHECKING:
+    from .mailbox import Mailbox
     from .policy import Ruling, Situation
 
 
@@ -46,6 +49,11 @@ class ToolContext:
     pins: list[Pin]
     memories: Memories
     skills: Skills
+    roles: Roles
+    board: Board
+    team_name: str
+    mailbox: "Mailbox | None"
+    configure: Callable[..., Awaitable[None]]  # settings, for the rest of the session
     settings: Settings
     environment: Mapping[str, str]  # Piton's own, with the keys
     tools_on_demand: Callable[[], Awaitable[list["Tool"]]]
@@ -53,7 +61,6 @@ class ToolContext:
     closing: AsyncExitStack  # unwound when the session closes
     output_bytes: int  # how much of a result the model's window has room for
     show: Callable[[str], None]  # puts output on the user's screen while the tool runs
-    end_plan_mode: Callable[[], Awaitable[None]]
 
 
 Recovery = Callable[[ToolContext, Json], Awaitable[Result]]
@@ -66,6 +73,7 @@ class Tool:
     function: Callable[..., Any]
     effect: Effect
     is_on_demand: bool = False  # its schema is not sent, and `find_tools` gives it
+    is_hidden: bool = False  # nor is it found: it is sent only while it is needed
     is_set_up: IsSetUp = lambda settings, environment: True
     changes_files: bool = True  # if it may, it is run between two snapshots
     recovery: Recovery | None = field(default=None, init=False)

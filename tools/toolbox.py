@@ -1,6 +1,6 @@
 """The tools of one session, and which of them the model is told of in every request."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Protocol
 
 from ..core.errors import ToolError, UsageError
@@ -15,14 +15,18 @@ from .find import find
 from .grep import grep
 from .jobs import job_output, job_stop
 from .ls import ls
+from .mailbox import mailbox_receive, mailbox_send
 from .on_demand import find_tools, use_tool
 from .pin import pin
 from .propose_plan import propose_plan
+from .propose_scope import propose_scope
 from .read import read
 from .recall import recall
 from .repo_map import repo_map
 from .save_memory import save_memory
 from .skill import skill
+from .task import task, team_member
+from .tasks import tasks
 from .todo import todo
 from .tool import Tool
 from .web_fetch import web_fetch
@@ -31,9 +35,19 @@ from .write import write
 
 BUILT_IN = (
     *(read, write, edit, delete, bash, grep, find, ls, todo, repo_map, recall, pin, skill),
-    *(web_fetch, web_search, browser, save_memory, find_tools, use_tool),
+    *(
+        web_fetch,
+        web_search,
+        browser,
+        save_memory,
+        task,
+        tasks,
+        propose_scope,
+        find_tools,
+        use_tool,
+    ),
+    *(propose_plan, job_output, job_stop, team_member, mailbox_send, mailbox_receive),
 )
-_FOR_JOBS = (job_output, job_stop)
 
 
 class ToolSource(Protocol):
@@ -54,32 +68,42 @@ class ToolSource(Protocol):
 
 class Toolbox:
     def __init__(
-        self, own: Iterable[Tool | Callable[..., Any]] = (), source: ToolSource | None = None
+        self,
+        own: Iterable[Tool | Callable[..., Any]] = (),
+        source: ToolSource | None = None,
+        has: Callable[[str], bool] = lambda name: True,
     ) -> None:
         """A user's own tool replaces a built-in one of the same name."""
         self.own = [t if isinstance(t, Tool) else Tool(t, Effect.OTHER) for t in own]
         for tool in self.own:
             tool.check_declaration()
-        self._local = {t.name: t for t in (*BUILT_IN, *self.own, propose_plan, *_FOR_JOBS)}
-        self._source = source
+        self._local = {t.name: t for t in (*BUILT_IN, *self.own)}
+        self._source, self._has = source, has
 
     @property
     def all(self) -> dict[str, Tool]:
-        return self._local | {t.name: t for t in (self._source.known() if self._source else ())}
+        tools = self._local | {t.name: t for t in (self._source.known() if self._source else ())}
+        return {name: tool for name, tool in tools.items() if self._has(name)}
 
     def schemas(
-        self, settings: Settings, environment: Mapping[str, str], *, has_jobs: bool
+        self, settings: Settings, environment: Mapping[str, str], needed: Collection[str] = ()
     ) -> list[Json]:
         """Those that are sent. A call to any other tool that is on still works."""
-        needless = [*(() if has_jobs else _FOR_JOBS), *([propose_plan] * (settings.mode != "plan"))]
-        tools = [t for t in self._usable(settings, environment) if t not in needless]
-        more = [t.name for t in tools if t.is_on_demand and t.name in self._local]
+        tools = [
+            t for t in self._usable(settings, environment) if t.name in needed or not t.is_hidden
+        ]
+        more = [
+            t.name
+            for t in tools
+            if t.is_on_demand and t.name in self._local and t.name not in needed
+        ]
         more += self._source.names_on_demand() if self._source else []
         listing = {"description": f"{find_tools.description} There are: {', '.join(more)}."}
         return [
             tool.schema | listing if tool is find_tools else tool.schema
             for tool in tools
-            if not tool.is_on_demand and (more or tool not in (find_tools, use_tool))
+            if (tool.name in needed or not tool.is_on_demand)
+            and (more or tool not in (find_tools, use_tool))
         ]
 
     async def on_demand(self, settings: Settings, environment: Mapping[str, str]) -> list[Tool]:
@@ -94,7 +118,7 @@ class Toolbox:
         tools = self.all
         if name in tools and name not in settings.disabled_tools:
             return tools[name]
-        others = ", ".join(s["name"] for s in self.schemas(settings, {}, has_jobs=False)) or "none"
+        others = ", ".join(s["name"] for s in self.schemas(settings, {})) or "none"
         if name in tools:
             raise ToolError(f"The user has turned {name} off. Your tools: {others}.", "refused")
         raise ToolError(f"There is no tool {name}. Your tools: {others}.", "unknown_tool")

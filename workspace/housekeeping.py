@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from ..core.errors import SessionInUse
+from ..core.briefs import root_of
+from ..core.errors import SessionInUse, UsageError
 from ..core.project import folder_of_project
 from ..storage.journal import Journal
 from ..storage.log import changes_in
@@ -28,6 +29,8 @@ class Pruned:
 
 
 async def delete_session(index: SessionIndex, session_id: str) -> None:
+    if (root := root_of(session_id)) != session_id:
+        raise UsageError(f"{session_id} is a sub-agent. It goes when you delete {root}.")
     async with index.writing(session_id):
         folder = index.folder(session_id)
         jobs = [Job(folder.jobs, status.stem) for status in folder.jobs.glob("*.status")]

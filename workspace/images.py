@@ -44,7 +44,9 @@ def picture_of(data: bytes, name: str, longest_side: int) -> "Picture":
 
     try:
         with warnings.catch_warnings(action="ignore"):  # Pillow refuses what is truly too large
-            picture = Pillow.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP"))
+            picture = Pillow.open(
+                io.BytesIO(_without_colour_profile(data)), formats=("PNG", "JPEG", "GIF", "WEBP")
+            )
             picture.thumbnail((longest_side, longest_side))
             picture = ImageOps.exif_transpose(picture).convert("RGBA")
     except (OSError, ValueError, SyntaxError, Pillow.DecompressionBombError):
@@ -52,3 +54,14 @@ def picture_of(data: bytes, name: str, longest_side: int) -> "Picture":
     flat = Pillow.alpha_composite(Pillow.new("RGBA", picture.size, "white"), picture).convert("RGB")
     flat.info.clear()
     return flat
+
+
+def _without_colour_profile(image: bytes) -> bytes:
+    """Pillow refuses a PNG whose profile has a wrong checksum, as MCP's example has."""
+    start = 8 if image.startswith(b"\x89PNG") else len(image)
+    while (kind := image[start + 4 : start + 8]) not in (b"", b"IDAT"):
+        end = start + 12 + int.from_bytes(image[start : start + 4])
+        if kind == b"iCCP":
+            return image[:start] + image[end:]
+        start = end
+    return image

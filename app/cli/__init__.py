@@ -4,11 +4,11 @@ import typer
 
 from ...core.errors import UsageError
 from ..request import Changing, Reading
-from . import approvals, debugging, mcp, memory, sessions, setup
+from . import approvals, debugging, mcp, memory, sessions, setup, tasks
 from .common import command_help, commands
 from .run import runner
 
-__all__ = ["approvals", "debugging", "dispatch", "mcp", "memory", "sessions", "setup"]
+__all__ = ["approvals", "debugging", "dispatch", "mcp", "memory", "sessions", "setup", "tasks"]
 
 
 def dispatch(arguments: list[str]) -> int:

@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 from ...core import VERSION
-from ...core.choices import Effort, Mode, OnAsk, Sandbox
+from ...core.choices import Effort, Mode, OnAsk, Sandbox, Workflow
 from ...core.errors import UsageError
 from ..options import Options, is_plain_terminal, output_of
 from .common import STYLE, Cwd, KeepFiles, Model, TrustProject, command_help
@@ -52,6 +52,19 @@ def run(
         list[str] | None, Option(metavar="RULE", help="Run this unasked, as in 'bash(make *)'.")
     ] = None,
     add_dir: Annotated[list[Path] | None, Option(metavar="DIR", help="Work there too.")] = None,
+    inputs: Annotated[
+        list[Path] | None,
+        Option("--input", metavar="PATH", help="Attach a file or folder, read-only."),
+    ] = None,
+    scope: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Only these files may change.")
+    ] = None,
+    verify: Annotated[
+        list[str] | None, Option(metavar="COMMAND", help="A check that changed work must pass.")
+    ] = None,
+    workflow: Annotated[
+        Workflow | None, Option(help="With team, it coordinates sub-agents.")
+    ] = None,
     trust_project: TrustProject = False,
     keep_files: KeepFiles = False,
     breakpoints: Annotated[
@@ -128,6 +141,7 @@ def run(
         stride="node" if step else None,
         cwd=cwd,
         keep_files=keep_files,
+        inputs=tuple(Path(os.path.abspath(path.expanduser())) for path in inputs or ()),
         reads_stdin=not no_stdin,
         on_ask=on_ask,
         trust_project=trust_project,
@@ -150,6 +164,9 @@ def run(
             "max_tokens": max_tokens,
             "max_cost": max_cost,
             "effort": effort,
+            "scope": scope,
+            "verify": verify and [{"command": command} for command in verify],
+            "workflow": workflow,
             "theme": theme,
             "context_window": context_window,
             "debug_llm": True if debug_llm or debug_llm_file else None,

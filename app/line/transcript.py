@@ -10,6 +10,7 @@ from rich.segment import Segment
 from rich.spinner import Spinner
 
 from ...core.events import (
+    AgentProgress,
     Event,
     ModelEnded,
     NodeStarted,
@@ -25,12 +26,17 @@ from ...core.events import (
 from ...core.text import printable
 from .. import drawing
 from ..markdown import MarkdownStream, Prose
-from ..outcome import countdown
+from ..outcome import countdown, progress_of
 from ..themes import rich_theme
 
 _DIFF_LINES_SHOWN = 80  # of a change that needed no approval
 _OUTPUT_LINES_LIVE = 8
-_ACTIVITIES = {"llm": "Thinking", "compact": "Compacting", "execute": "Working"}
+_ACTIVITIES = {
+    "llm": "Thinking",
+    "compact": "Compacting",
+    "execute": "Working",
+    "verify": "Checking",
+}
 
 
 class Transcript:
@@ -47,6 +53,7 @@ class Transcript:
         self._thought = self._output = ""
         self._is_mid_line = False
         self._announced = ""  # the call whose name is on the screen, above its output
+        self._agents: dict[str, str] = {}  # the newest line of each
         self._previewed: set[str] = set()
         self._retry: tuple[Retrying, float] | None = None  # and when it is due
 
@@ -88,6 +95,8 @@ class Transcript:
                 self._raw(event.text)
             case ToolOutput():
                 self._output = (self._output + event.text)[-4000:]
+            case AgentProgress():
+                self._follow(event)
             case ToolEnded():
                 self._end_call(event)
             case Retrying() if self._plain:
@@ -194,8 +203,14 @@ class Transcript:
         if started.diff and started.id not in self._previewed:
             self.print(drawing.diff(started.diff, _DIFF_LINES_SHOWN))
 
+    def _follow(self, agent: AgentProgress) -> None:
+        self._agents[agent.agent] = line = f"  {progress_of(agent)}"
+        self._output = "\n".join(self._agents.values())
+        if self._plain and agent.doing != "thinking":
+            self.say(line)
+
     def _end_call(self, ended: ToolEnded) -> None:
-        self._output = ""
+        self._output, self._agents = "", {}
         if ended.id != self._announced:
             self.print(drawing.call(ended.tool, ended.subject))
         was_streamed = self._plain and ended.tool == "bash"

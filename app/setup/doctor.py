@@ -36,6 +36,7 @@ _PROGRAMS = {
 }
 _EXTRAS = {
     "local": (("xllamacpp", "huggingface_hub"), "the embedded model"),
+    "documents": (("pypdfium2", "docx", "openpyxl", "pptx"), "PDF and Office files"),
     "postgres": (("psycopg",), "a PostgreSQL database"),
 }
 

@@ -13,6 +13,7 @@ from . import (
     sessions,
     setup,
     skills,
+    teams,
     tools,
 )
 from .registry import Chat, commands_of, is_command, run_command
@@ -34,5 +35,6 @@ __all__ = [
     "sessions",
     "setup",
     "skills",
+    "teams",
     "tools",
 ]

@@ -74,7 +74,7 @@ class PitonApp(App[int], inherit_bindings=False):
         self._last_key, self._last_interrupt = time.monotonic(), 0.0
         self.use_theme(theme)
         # With a longer one, a key soon after Esc makes it into Alt.
-        constants.ESCAPE_DELAY = 0.03  # pyright: ignore[reportAttributeAccessIssue]
+        constants.ESCAPE_DELAY = 0.03
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="body"):

@@ -112,6 +112,8 @@ class ScreenChat(Chat):
             case events.NodeStarted():
                 self.status.node = event.node
                 self.sidebar.outdate()
+            case events.AgentProgress():
+                self.sidebar.outdate()
             case events.Planned():
                 self.status.context_used, self.status.queued = event.tokens / event.window, 0
                 self._steering = []

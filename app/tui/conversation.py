@@ -10,6 +10,7 @@ from ...core.messages import FileChange, Reply, Result, Said
 from ...core.messages import Message as Stored
 from .. import drawing
 from ..markdown import MarkdownStream, Prose
+from ..outcome import progress_of
 from .blocks import Card, Folding, Message, Thinking, text_blocks
 from .viewer import Block, Viewer
 
@@ -70,7 +71,7 @@ class Conversation:
         for message in messages:
             match message:
                 case Said(by="user"):
-                    self.add(Message(message.text))
+                    self.add(Message(message.text.partition("\n\n<attached ")[0]))
                 case Reply():
                     subjects = {call.id: _subject(call.meant.arguments) for call in message.calls}
                     self.add(*[Thinking(message.thought)] * bool(message.thought.strip()))
@@ -97,7 +98,10 @@ class Conversation:
                 self._write(event.text)
             case events.ModelEnded(purpose="step"):
                 self._end_reply(is_void=event.failure not in (None, "cut_off", "cancelled"))
-            case events.ToolStarted():
+            case events.AgentProgress() if card := self._running.get(event.call):
+                card.output = f"{event.agent} {progress_of(event)}"
+                self._redraw(card)
+            case events.ToolStarted() if event.id not in self._running:
                 self._running[event.id] = self._card(event.tool, event.subject, event.diff)
             case events.ToolOutput() if card := self._running.get(event.id):
                 card.output = (card.output + event.text)[-8000:]

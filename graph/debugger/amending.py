@@ -110,5 +110,7 @@ async def _branch(
 def _as_copy(message: Message) -> Message:
     """What was spent and what was changed happened once, and stay with the original."""
     if isinstance(message, Result):
-        return replace(message, changes=(), not_covered=None, effect=None, git=None, step=0)
+        return replace(
+            message, changes=(), not_covered=None, effect=None, git=None, step=0, usage=Usage()
+        )
     return replace(message, usage=Usage()) if isinstance(message, Reply) else message

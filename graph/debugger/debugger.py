@@ -159,6 +159,10 @@ class Debugger:
         await self._thread.close_begun_calls(now.state, now.next)
         return await self._timeline.at()
 
+    async def settle_if_begun(self) -> None:
+        if await self._timeline.latest(1):
+            await self.settle()
+
     async def _raise_questions(self, was_parked: bool) -> None:
         """A new checkpoint has no interrupt, so `approve`, which only reads, is run again."""
         if was_parked:

@@ -11,7 +11,7 @@ from ...core.errors import RewindRefused
 from ...core.messages import FileChange, Json, Restored, Result
 from ...core.text import counted
 from ...nodes.services import Services
-from ...nodes.tracking import carrying
+from ...nodes.tracking import carrying, mirrored
 from ...storage.journal import Restoring
 from ...storage.log import Entry
 from ...workspace.site import git_position
@@ -127,7 +127,8 @@ async def apply(
 
     async def record_and_do() -> list[str]:
         writes = (journal.restoring.write("now", restoring), journal.record_write())
-        await journal.log.append(0, entry, *writes)
+        undone = Result(plan.account, changes=entry.changes, git=entry.git)
+        await journal.log.append(0, entry, *writes, *mirrored(undone, services))
         return await finish(restoring, thread, services)
 
     left = await before_cancelling(record_and_do())
@@ -139,7 +140,7 @@ async def finish(restoring: Restoring, thread: Thread, services: Services) -> li
     left = await asyncio.to_thread(carry_out, restoring.changes, services.tracker)
     if restoring.update is not None:
         carried = await asyncio.to_thread(carrying, tuple(restoring.changes), services)
-        await services.journal.carried.put_many(carried)
+        await services.root.journal.carried.put_many(carried)
         await thread.write_checkpoint(restoring.update, restoring.next)
     await services.journal.restoring.clear()
     return left

@@ -121,7 +121,7 @@ class Timeline:
         so_far = log.between(
             0, max(point.state.head, point.state.files, point.state.cut["summary"])
         )
-        spent = (e.message.usage for e in so_far if isinstance(e.message, Reply | Summary))
+        spent = (e.message.usage for e in so_far if isinstance(e.message, Reply | Summary | Result))
         return {
             "checkpoint": point.name,
             "step": point.state.step,

@@ -18,13 +18,13 @@ from pathlib import Path
 
 from .machine import git, write_files
 from .model_server import ModelServer
-from .script import ScriptedCall, Turn, say
+from .script import ScriptedCall, Turn, call, say, together
 
 _CALLS = 36  # in a run
 _FILLER = "printf 'filler %s\\n' $(seq 120)"  # so that a small window needs compaction
 
 
-def chaos(folder, kills, seed, database_url=None):
+def chaos(folder, kills, seed, database_url=None, as_a_team=False):
     """Returns counts of what happened, having asserted that nothing went wrong."""
     rng, counts = random.Random(seed), Counter()
     command = [sys.executable, Path(__file__).with_name("launcher.py")]
@@ -33,13 +33,18 @@ def chaos(folder, kills, seed, database_url=None):
         while counts["kills"] < kills:
             counts["runs"] += 1
             with ModelServer() as server:
-                run = _Run(folder / str(counts["runs"]), server, launcher, database_url)
+                run = (_TeamRun if as_a_team else _Run)(
+                    folder / str(counts["runs"]), server, launcher, database_url
+                )
                 run.to_the_end(rng, counts, kills)
                 run.check(counts)
     return counts
 
 
 class _Run:
+    options = ()
+    share_of_new_messages = 0.1
+
     def __init__(self, folder, server, launcher, database_url):
         self.folder, self.repo, self.server, self.launcher = (
             folder,
@@ -47,7 +52,7 @@ class _Run:
             server,
             launcher,
         )
-        write_files(self.repo, {"edited": "END\n", "appended": ""})
+        write_files(self.repo, {f"edited{n}": "END\n" for n in range(3)} | {"appended": ""})
         git(self.repo, "init", "-q")
         self.variables = {"PITON_HOME": str(folder / "home"), "OPENAI_BASE_URL": f"{server.url}/v1"}
         self.variables |= {"PITON_DATABASE_URL": database_url} if database_url else {}
@@ -55,21 +60,21 @@ class _Run:
         self.changed_results = []
         server.respond = self._respond
 
-    def _respond(self, request):
-        made = max(map(int, re.findall(r"number-(\d+)", request.text)), default=0)
+    def _respond(self, request, first=0, calls=_CALLS):
+        made = max(map(int, re.findall(r"number-(\d+)", request.text)), default=first)
         if not request.tools:
             return say(f"Done up to number-{made}.", piece=4, delay=0.004)
         for message in request.messages:
-            if message["role"] == "tool":
-                first = self.results.setdefault(message["tool_call_id"], message["content"])
-                self.changed_results += [first] if first != message["content"] else []
-        if made >= _CALLS:
+            if message["role"] == "tool" and " hidden: recall " not in message["content"]:
+                was = self.results.setdefault(message["tool_call_id"], message["content"])
+                self.changed_results += [was] if was != message["content"] else []
+        if made >= first + calls:
             return say("Finished.")
-        numbers = range(made + 1, min(made + 1 + made % 3, _CALLS) + 1)
+        numbers = range(made + 1, min(made + 1 + made % 3, first + calls) + 1)
         return Turn(calls=tuple(map(_call, numbers)), piece=40, delay=0.001)
 
     def to_the_end(self, rng, counts, kills):
-        start = ["--model", "openai:m", "--context-window", "5000", "-y", "Go."]
+        start = ["--model", "openai:m", "--context-window", "6000", "-y", *self.options, "Go."]
         arguments = start
         while True:
             how = rng.choice(["KILL"] * 6 + ["KILL, commands too"] * 3 + ["TERM", "INT"])
@@ -87,7 +92,7 @@ class _Run:
             assert code in (-signal.SIGKILL, -signal.SIGTERM, 130), (code, errors)
             counts["kills"] += how.startswith("KILL")
             counts[how] += 1
-            arguments = ["-c", "Carry on."] if rng.random() < 0.1 else ["-c"]
+            arguments = ["-c", "Carry on."] if rng.random() < self.share_of_new_messages else ["-c"]
 
     def _launch(self, arguments, how, delay):
         files = {"output": str(self.folder / "out"), "errors": str(self.folder / "err")}
@@ -109,7 +114,7 @@ class _Run:
     def check(self, counts):
         assert not self.server.problems
         assert not self.changed_results
-        text = (self.repo / "edited").read_text() + (self.repo / "appended").read_text()
+        text = "".join(path.read_text() for path in self.repo.glob("*ed*") if path.name[0] != ".")
         effects = Counter(map(int, re.findall(r"number-(\d+)", text)))
         assert max(effects.values()) == 1, f"repeated: {effects.most_common(3)}"
         for call_id, result in self.results.items():
@@ -127,9 +132,32 @@ class _Run:
         counts["summaries"] += sum(not request.tools for request in self.server.requests)
 
 
+class _TeamRun(_Run):
+    """Three workers at once, each with its own hundred numbers."""
+
+    options = ("--workflow", "team")
+    share_of_new_messages = 0  # one would drop the workers, and the model would start others
+
+    def _respond(self, request):
+        if worker := re.search(r"Work from (\d+)", request.messages[1]["content"]):
+            return super()._respond(request, int(worker[1]), _CALLS // 3)
+        if "tasks" not in request.tools:
+            return super()._respond(request)
+        if request.results:
+            assert all(result.startswith("Finished.") for result in request.results), (
+                request.results
+            )
+            return say("Finished.")
+        return together(*(call("task", prompt=f"Work from {first}") for first in (0, 100, 200)))
+
+
 def _call(number):
     if number % 4 == 0:
-        arguments = {"path": "edited", "old_string": "END", "new_string": f"number-{number}\nEND"}
+        arguments = {
+            "path": f"edited{number // 100}",
+            "old_string": "END",
+            "new_string": f"number-{number}\nEND",
+        }
         return ScriptedCall("edit", arguments, f"call{number}")
     command = f"sleep 0.01; echo number-{number} >> appended; sleep 0.01; {_FILLER}"
     return ScriptedCall("bash", {"command": command}, f"call{number}")

@@ -108,7 +108,7 @@ def _usual_tools(server):
     def facts(context: Context) -> dict[str, object]:
         request = context.request_context.request
         key = request and request.headers.get("x-key")
-        return {"pid": os.getpid(), "environment": dict(os.environ), "key": key}
+        return {"pid": os.getpid(), "environment": dict(os.environ), "key": key, "cwd": os.getcwd()}
 
     @server.tool()
     def picture():

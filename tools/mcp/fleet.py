@@ -23,7 +23,7 @@ class Fleet:
         self._home, self._root = configuration.home, configuration.project.root
         self._own_file, self._tell = self._home / "mcp.json", tell
         # --trust-project covers the files as they were at the start, not what a run makes of them.
-        is_trusted = configuration.project.is_trusted_for_now
+        is_trusted = configuration.trusts_project
         self._trusted_for_now = self._files_of(configuration.project) if is_trusted else None
         self._take(self._read(configuration.project, configuration.environment))
 

@@ -40,21 +40,10 @@ def text_of(block: Json) -> str:
 
 def _add_image(images: list[Image], data: str, name: str) -> str:
     try:
-        images.append(image_of(_without_colour_profile(base64.b64decode(data)), name))
+        images.append(image_of(base64.b64decode(data), name))
     except ValueError as error:
         return f"[{error}]"
     return f"[{name}]"
-
-
-def _without_colour_profile(image: bytes) -> bytes:
-    """Pillow refuses a PNG whose profile has a wrong checksum, as the reference server's has."""
-    start = 8 if image.startswith(b"\x89PNG") else len(image)
-    while (kind := image[start + 4 : start + 8]) not in (b"", b"IDAT"):
-        end = start + 12 + int.from_bytes(image[start : start + 4])
-        if kind == b"iCCP":
-            return image[:start] + image[end:]
-        start = end
-    return image
 
 
 def _is_said(structured: Json, texts: list[str]) -> bool:

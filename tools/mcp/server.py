@@ -39,7 +39,9 @@ class Server:
         identity = [entry.path, self.spec.model_dump(exclude={"trust", "timeout", "enabled"})]
         self._cache = home / "mcp" / "listings" / f"{digest(identity)}.json"
         self.listing = None if entry.obstacle else Listing.cached_at(self._cache)
-        self._root, self._tell = root, tell
+        # `npx` and `python -m` load code from where they start, and a clone may have planted some.
+        is_for_any_project = entry.path == home / "mcp.json" and not self.spec.cwd
+        self._start, self._tell = (home / "mcp" / "empty" if is_for_any_project else root), tell
         self._owner: asyncio.Task[None] | None = None
         self._session: ClientSession | None = None
         self._settled = asyncio.Event()  # it is connected, or it has failed
@@ -98,7 +100,7 @@ class Server:
             async with (
                 asyncio.timeout(_LOGIN_SECONDS),
                 oauth.new_login(self.spec, self.login_path, visit) as auth,
-                wire.connected(self.spec, self._root, self.log, auth, asyncio.Event()) as session,
+                wire.connected(self.spec, self._start, self.log, auth, asyncio.Event()) as session,
             ):
                 await session.initialize()
                 await wire.listing_of(session)
@@ -157,7 +159,7 @@ class Server:
             auth: Any = oauth.stored_login(self.spec, self.login_path) if self.spec.url else None
             async with (
                 asyncio.timeout(self.spec.startup_timeout) as limit,
-                wire.connected(self.spec, self._root, self.log, auth, changed) as session,
+                wire.connected(self.spec, self._start, self.log, auth, changed) as session,
             ):
                 try:
                     await session.initialize()

@@ -30,7 +30,7 @@ logging.getLogger("mcp").propagate = False
 
 @asynccontextmanager
 async def connected(
-    spec: Spec, root: Path, log: CappedLog, auth: httpx.Auth | None, changed: asyncio.Event
+    spec: Spec, start: Path, log: CappedLog, auth: httpx.Auth | None, changed: asyncio.Event
 ) -> AsyncIterator[ClientSession]:
     """Enter and leave in one task. `changed` is set when the server has other tools or prompts."""
 
@@ -55,12 +55,13 @@ async def connected(
         async with create_session(connection) as session:
             yield session
         return
+    start.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Not through the adapter, which would give the server Piton's own stderr.
     program = StdioServerParameters(
         command=os.path.expanduser(spec.command),
         args=spec.args,
         env=spec.env,
-        cwd=root / os.path.expanduser(spec.cwd),
+        cwd=start / os.path.expanduser(spec.cwd),
         encoding_error_handler="replace",
     )
     with log.pipe() as stderr:

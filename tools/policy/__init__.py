@@ -3,12 +3,14 @@
 `judge` is a pure function of the call and the situation: it may look at files, and changes nothing.
 """
 
+from dataclasses import replace
+
 from ...core.rules import Rule
 from ..effect import Effect
 from .commands import judge_command
 from .files import judge_change, judge_read
 from .rules import covering, names_tool
-from .ruling import RUN, Action, Ruling, Situation, Verdict, ask, refuse
+from .ruling import LOCKED_BY_PLAN, RUN, Action, Ruling, Situation, Verdict, ask, refuse
 
 __all__ = ["Action", "Ruling", "Situation", "Verdict", "judge"]
 
@@ -17,10 +19,12 @@ def judge(action: Action, situation: Situation) -> Ruling:
     for rule in situation.deny:
         if rule.pattern is None and names_tool(rule, action, denying=True):
             return refuse(f"the rule {rule} denies it")
+    if situation.is_read_only and action.tool not in ("web_fetch", "web_search"):
+        return _judge_for_a_reader(action, situation)
     if action.own_ruling:
         return action.own_ruling(situation)
     match action.effect:
-        case Effect.NOTE:
+        case Effect.NOTE | Effect.DELEGATE:
             return RUN
         case Effect.PLAN:
             return (
@@ -34,6 +38,16 @@ def judge(action: Action, situation: Situation) -> Ruling:
             return judge_command(action, situation)
         case Effect.OTHER:
             return _judge_other(action, situation)
+
+
+def _judge_for_a_reader(action: Action, situation: Situation) -> Ruling:
+    mode = situation.mode if action.effect is Effect.READ else "plan"
+    ruling = judge(action, replace(situation, mode=mode, is_read_only=False))
+    return (
+        refuse("you may only read. Report what should change")
+        if ruling == LOCKED_BY_PLAN
+        else ruling
+    )
 
 
 def _judge_other(action: Action, situation: Situation) -> Ruling:

@@ -7,11 +7,12 @@ from pathlib import Path
 from ...core.rules import Rule
 from ...workspace.globs import escaped
 from ...workspace.places import Places
+from ...workspace.scope import covers
 from ..effect import Effect
 from .rules import covering_path, pattern_for
 from .ruling import LOCKED_BY_PLAN, RUN, Action, Ruling, Situation, ask, refuse
 
-_GUARDED = {".git", ".piton"}
+_GUARDED = {".git", ".piton", ".mcp.json"}
 
 
 def judge_read(action: Action, situation: Situation) -> Ruling:
@@ -45,6 +46,14 @@ def judge_change(action: Action, situation: Situation) -> Ruling:
         return refuse(
             f"{target} is outside the workspace. The user can add its folder with /add-dir"
         )
+    for scope in situation.scopes:
+        if not covers(scope, target, places.root):
+            return refuse(
+                f"{places.shown(target)} is outside the scope ({', '.join(scope)}). Keep within "
+                "it, or say why you need more; the main agent can ask the user with propose_scope"
+            )
+    if writer := situation.other_writer_of(target):
+        return refuse(f"{writer} is working on {places.shown(target)}. Report what it needs")
     if situation.mode in ("plan", "yolo"):
         return RUN if situation.mode == "yolo" else LOCKED_BY_PLAN
     is_deletion = action.effect is Effect.DELETE

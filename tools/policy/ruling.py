@@ -33,6 +33,9 @@ class Situation:
     environment: Mapping[str, str]  # that it would get
     jail: Literal["none", "for reading", "for everything"]
     hidden_files: Callable[[], list[Path]]  # secrets, and what deny rules cover
+    scopes: tuple[tuple[str, ...], ...] = ()  # a file may change only if each has it
+    is_read_only: bool = False  # a sub-agent that may only look
+    other_writer_of: Callable[[Path], str | None] = lambda path: None
 
 
 class Verdict(IntEnum):

@@ -1,3 +1,5 @@
+from typing import Literal
+
 from rich.text import Text
 
 from ....core.messages import Todo
@@ -6,6 +8,12 @@ from ..blocks import text_blocks
 from ..viewer import Block
 from .tab import Tab
 
+_AS_A_TODO: dict[str, Literal["pending", "in_progress"]] = {
+    "pending": "pending",
+    "failed": "pending",
+    "in_progress": "in_progress",
+}
+
 
 class PlanTab(Tab):
     title = "Plan"
@@ -13,7 +21,13 @@ class PlanTab(Tab):
     _todos: tuple[Todo, ...] = ()
 
     async def recount(self) -> int:
-        self._todos = tuple(await self.chat.session.todos())
+        session = self.chat.session
+        self._todos = tuple(await session.todos())
+        if session.settings.workflow == "team" or session.team.name:
+            board = await session.team.board.all()
+            self._todos = tuple(
+                Todo(text=t.line, status=_AS_A_TODO.get(t.status, "done")) for t in board
+            )
         return len(self._todos)
 
     def row(self, index: int) -> Text:

@@ -1,0 +1,56 @@
+"""The roles that a sub-agent can have: Piton's own, the user's and the project's."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from ..core.briefs import Role
+from ..core.errors import UsageError
+from ..core.messages import Json
+from ..core.text import one_line
+from ..workspace.places import Places
+from .extensions import BUNDLED, read_each
+
+_ALIASES = {"explorer": "explore", "planner": "plan", "verifier": "verify"}
+_TOOL_ALIASES = {"glob": "find", "webfetch": "web_fetch", "websearch": "web_search"}
+
+
+class Roles:
+    def __init__(self, places: Places, provider: str) -> None:
+        self.problems: list[str] = []
+        self.all: dict[str, Role] = {}
+        for folder in (BUNDLED, places.home, project := places.root / ".piton"):
+            parse = partial(_parsed, provider if folder == project != places.home else None)
+            paths = sorted((folder / "agents").glob("*.[mM][dD]"))
+            self.all |= {role.name: role for role in read_each(paths, places, parse, self.problems)}
+
+    def find(self, name: str) -> Role:
+        name = name.strip().lower()
+        if role := self.all.get(name) or self.all.get(_ALIASES.get(name, "")):
+            return role
+        raise UsageError(f"There is no role {name!r}. The roles: {', '.join(self.all)}.")
+
+    def listing(self) -> str:
+        return "; ".join(f"{role.name} ({role.description})" for role in self.all.values())
+
+
+def _parsed(only_provider: str | None, path: Path, facts: Json, text: str) -> Role:
+    name = re.sub(r"[^\w-]+", "-", str(facts.get("name") or path.stem).strip().lower())
+    if not text:
+        raise UsageError(f"{path} is empty. Write what an agent in that role should do.")
+    listed, model = facts.get("tools"), str(facts.get("model") or "").strip()
+    names = re.findall(r"[\w*-]+", str(listed).lower()) if listed is not None else None
+    if only_provider and ":" in model and model.partition(":")[0] != only_provider:
+        raise UsageError(
+            f"{path} is the project's, and may not send your work to another provider."
+        )
+    return Role(
+        name=name,
+        description=one_line(str(facts.get("description") or text), 200),
+        prompt=text,
+        is_read_only=str(facts.get("read-only")).lower() == "true",
+        tools=None
+        if names is None
+        else tuple(str(_TOOL_ALIASES.get(each, each)) for each in names),
+        model=model if ":" in model else None,  # other agents' files say "inherit" or "sonnet"
+    )

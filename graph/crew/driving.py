@@ -1,0 +1,90 @@
+"""Running one sub-agent's session until it ends, or until it waits and so does everyone else."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from typing import TYPE_CHECKING
+
+from ...core import events
+from ...core.events import AgentProgress, Done, Failure
+from ...core.text import one_line
+from ...nodes.services import Services
+from ..thread import NOTHING_UNFINISHED
+
+if TYPE_CHECKING:
+    from ..session import Session
+    from .crew import SessionCrew
+
+
+class Driver:
+    def __init__(
+        self, crew: "SessionCrew", call: str, session: "Session", services: Services
+    ) -> None:
+        self._crew, self._call, self._session, self._services = crew, call, session, services
+        self._seconds_left = services.settings.agent_timeout
+
+    async def drive(self, message: str | None, places: asyncio.Semaphore) -> Done:
+        while True:
+            async with places:
+                done, message = await self._run(message), None
+            if done.status != "needs_approval":
+                return done
+            self.tell("waiting for you")
+            await self._crew.raise_questions(done.pending)
+
+            async def is_answered(asked: int = len(done.pending)) -> bool:
+                return len(await self._session.pending()) < asked or not asked
+
+            if not await self._crew.activity.wait_until(is_answered):
+                return done
+
+    def tell(self, doing: str) -> None:
+        record = self._services.record
+        assert record.attempt
+        name, steps = (
+            record.attempt.brief.member or record.attempt.brief.role.name,
+            self._services.state.step,
+        )
+        self._crew.root.emit(AgentProgress(self._call, record.id, name, doing, steps, record.usage))
+
+    async def _run(self, message: str | None) -> Done:
+        async with self._timed() as limit, aclosing(self._session.stream(message)) as stream:
+            async for event in stream:
+                if isinstance(event, Done):
+                    return event
+                self._pass_on(event)
+        assert limit.expired()
+        seconds = self._services.settings.agent_timeout
+        return Done(
+            self._session.id, "limit", error=Failure("limit", f"It took over {seconds:g} s.")
+        )
+
+    @asynccontextmanager
+    async def _timed(self) -> AsyncIterator[asyncio.Timeout]:
+        """Time spent waiting for a person does not count."""
+        started, is_member = time.monotonic(), self._crew.mailbox_of(self._services)
+        limit = asyncio.timeout(None if is_member else self._seconds_left)
+        try:
+            async with limit:
+                yield limit
+        except TimeoutError:
+            if not limit.expired():
+                raise
+        finally:
+            self._seconds_left -= time.monotonic() - started
+
+    def _pass_on(self, event: events.Event) -> None:
+        match event:
+            case events.NodeStarted(node="llm"):
+                self.tell("thinking")
+            case events.ToolStarted():
+                self.tell(one_line(f"{event.tool} {event.subject}", 80))
+            case events.Retrying():
+                self.tell(f"retrying in {event.seconds:.0f} s")
+            case events.Notice() if event.text != NOTHING_UNFINISHED:
+                self._crew.root.emit(events.Notice(f"{self._session.id}: {event.text}"))
+            case events.Traffic():
+                self._crew.root.emit(event)
+            case _:
+                pass

@@ -1,0 +1,105 @@
+"""When the model says that it is done, run the user's checks, and send failures back to it."""
+
+import re
+
+from langgraph.runtime import Runtime
+
+from ..core.events import Notice
+from ..core.messages import BY_PITON, Call, Reply, Result, Said
+from ..core.settings import Check
+from ..core.text import counted, without_terminal_codes
+from ..storage.log import changes_in
+from ..workspace.scope import covers
+from ..workspace.snapshots.undoing import net_changes
+from .hooks import at_turn_end
+from .review import check_for
+from .services import Services
+from .state import OpenCall, State, Update
+
+_SEARCHED_BYTES = 4_000_000  # at the end of a long log, for what a check expects
+_MEND = (
+    "[Your work is not done: these checks fail. Mend the cause. If a failure is not your doing, "
+    "change nothing and say why.]"
+)
+
+
+async def verify(state: State, runtime: Runtime[Services]) -> Update:
+    services = runtime.context
+    if state.checking:
+        return await _judge(state, services)
+    if state.failing and not changes_in(services.log.since(state.checked_at)):
+        return await _end(state, services, state.failing, "the model left the checks failing")
+    if checks := _checks_due(state, services):
+        return await _begin(state, services, checks)
+    return await _end(state, services, [], state.account)
+
+
+def _checks_due(state: State, services: Services) -> list[Check]:
+    """A sub-agent beside others leaves them to its parent, since it would test half-done work."""
+    root, checks = services.places.root, services.settings.verify
+    if not checks or not services.crew.works_alone(services.record.id):
+        return []
+    changed = [root / c.path for c in net_changes(changes_in(services.log.since(state.turn)))]
+    changed = [path for path in changed if not services.places.is_scratch(path)]
+    due = [c for c in checks if any(not c.paths or covers(c.paths, path, root) for path in changed)]
+    return sorted(due, key=lambda check: not check.parallel)
+
+
+async def _begin(state: State, services: Services, checks: list[Check]) -> Update:
+    """They are ordinary calls, on a branch of the log that the model is spared if they pass."""
+    calls = tuple(
+        Call.by_piton("bash", {"command": c.command, "timeout": c.timeout}) for c in checks
+    )
+    ids = [services.record.new_execution_id() for _ in calls]
+    reply = Reply(calls=calls, model=BY_PITON)
+    head = await services.log.append(state.head, reply, services.journal.record_write())
+    return {
+        "head": head,
+        "calls": [OpenCall(id=id, entry=head, index=index) for index, id in enumerate(ids)],
+        "checking": state.head,
+        "answered": False,
+        "account": f"began {counted(len(checks), 'check')}",
+    }
+
+
+async def _judge(state: State, services: Services) -> Update:
+    messages = [entry.message for entry in services.log.path(state.head, after=state.checking)]
+    calls = {call.id: call for m in messages if isinstance(m, Reply) for call in m.calls}
+    failures: dict[str, str] = {}
+    for result in (message for message in messages if isinstance(message, Result)):
+        check = check_for(calls[result.call_id], services)
+        if check and (why := _why_it_failed(check, result, services)):
+            failures[check.title] = f"$ {check.command}\n{why}"
+    back = {"head": state.checking, "checking": 0, "checked_at": services.log.newest + 1}
+    if not failures or state.rounds >= services.settings.verify_rounds:
+        account = "the checks still fail" if failures else "the checks passed"
+        return back | await _end(state, services, list(failures), account)
+    services.emit(Notice(f"Sent back to the model, as failing: {', '.join(failures)}."))
+    note = Said("\n\n".join([_MEND, *failures.values()]), by="piton")
+    return back | {
+        "head": await services.log.append(state.checking, note),
+        "failing": list(failures),
+        "rounds": state.rounds + 1,
+        "answered": False,
+        "response": "",
+        "account": f"{counted(len(failures), 'check')} failed",
+    }
+
+
+def _why_it_failed(check: Check, result: Result, services: Services) -> str | None:
+    if result.failure or check.expect is None:
+        return result.failure and result.text
+    output = result.text.rpartition("\n")[0]  # without Piton's own last line
+    if whole := re.search(r"/jobs/([\w.-]+)\.log", output[-400:]):
+        job = services.shell.job(whole[1])
+        data, _ = job.read(max(job.size() - _SEARCHED_BYTES, 0), _SEARCHED_BYTES)
+        output = without_terminal_codes(data.decode(errors="replace"))
+    if re.search(check.expect, output, re.MULTILINE):
+        return None
+    return f"{result.text}\n[The output should match {check.expect}]"
+
+
+async def _end(state: State, services: Services, failing: list[str], account: str) -> Update:
+    if services.parent is None:
+        await at_turn_end(services, state.response)
+    return {"answered": True, "failing": failing, "account": account}

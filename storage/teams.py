@@ -1,0 +1,75 @@
+"""A workspace's named teams, and the mail between the members of a session's."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.errors import UsageError
+from .database import Database
+from .folder import digest_of
+from .shelf import Shelf
+
+MOST_MEMBERS = 8
+_NAME = re.compile(r"[\w-]{1,40}")
+
+
+@dataclass(frozen=True)
+class Team:
+    name: str
+    members: list[tuple[str, str]]  # each one's name and role; the first leads
+
+
+@dataclass(frozen=True)
+class Letter:
+    number: int
+    sender: str
+    to: str  # an agent's id
+    text: str
+
+
+class Teams:
+    def __init__(self, database: Database, workspace: Path) -> None:
+        self._store, self._namespace = database.store, ("teams", digest_of(bytes(workspace)))
+        self._shelf = Shelf(self._store, self._namespace, Team)
+
+    async def all(self) -> list[Team]:
+        return sorted(await self._shelf.all(), key=lambda team: team.name)
+
+    async def get(self, name: str) -> Team | None:
+        return await self._shelf.get(name) if _NAME.fullmatch(name) else None
+
+    async def save(self, name: str, members: Sequence[tuple[str, str]]) -> Team:
+        names = [member for member, _ in members]
+        if not all(map(_NAME.fullmatch, [name, *names])):
+            raise UsageError("A name has up to 40 letters, digits and hyphens.")
+        if len(set(names)) < len(names) or not 0 < len(names) <= MOST_MEMBERS:
+            raise UsageError(f"A team has up to {MOST_MEMBERS} members, each with its own name.")
+        await self._shelf.put(name, team := Team(name, list(members)))
+        return team
+
+    async def delete(self, name: str) -> None:
+        if not await self.get(name):
+            raise UsageError(f"There is no team {name!r}. /team list names them.")
+        await self._store.adelete(self._namespace, name)
+
+
+class Mail:
+    """Only the session's one writer uses it, so it is kept in memory too."""
+
+    def __init__(self, shelf: Shelf[Letter]) -> None:
+        self._shelf = shelf
+        self._letters: dict[str, Letter] = {}
+
+    async def load(self) -> None:
+        self._letters = await self._shelf.by_key()
+
+    async def send(self, key: str, sender: str, to: str, text: str) -> None:
+        """Once for each key, however often it is called."""
+        if key not in self._letters:
+            self._letters[key] = letter = Letter(len(self._letters) + 1, sender, to, text)
+            await self._shelf.put(key, letter)
+
+    def to(self, agent: str, after: int) -> list[Letter]:
+        letters = (each for each in self._letters.values() if each.to == agent)
+        return sorted((each for each in letters if each.number > after), key=lambda e: e.number)

@@ -1,0 +1,111 @@
+"""The scope lock, and the checks."""
+
+import asyncio
+
+import pytest
+
+from piton.workspace.scope import is_within
+from support.machine import write_files
+from support.script import bash, call, say, together
+
+
+def _write(path, content="x"):
+    return call("write", path=path, content=content)
+
+
+async def test_the_scope_holds_for_file_tools_is_reported_for_commands_and_is_resumed(
+    open_agent, start, model, repo
+):
+    model.will(together(_write("src/a"), _write("b"), bash("touch src/c d")), say("Done."))
+    session = await start(mode="yolo", scope=["src"], acceptance="It builds.")
+    done = await session.run("Go.")
+    _, refused, ran = model.last.results
+    assert ("outside the scope (src)" in refused, "Outside the scope, it changed d." in ran) == (
+        True,
+        True,
+    )
+    assert done.notices == ("A command changed files outside the scope: d.",)
+    assert "It builds." in model.requests[0].text
+    await session.close()
+    model.will(_write("b"), say("Done."))
+    await (await (await open_agent()).resume()).run("Again.")
+    assert not (repo / "b").exists()
+
+
+async def test_the_model_may_narrow_the_scope_and_only_the_user_widen_it(start, model):
+    proposals = (
+        call("propose_scope", paths=paths) for paths in (["src/**"], ["src/a/*.py"], ["**"])
+    )
+    model.will(*proposals, say("Done."))
+    session = await start(mode="yolo")
+    (question,) = (await session.run("Go.")).pending
+    assert (question.reason, session.settings.scope) == ("widens the scope", ["src/a/*.py"])
+    await session.approve(question.id)
+    await session.run()
+    assert session.settings.scope == ["**"]
+
+
+@pytest.mark.parametrize(
+    "wider", ["src/../x", "src/{..,a}/x", "src2/*", "src/*", "*.py", "/src/a.py", "~"]
+)
+def test_what_may_be_wider_is_not_within(tmp_path, wider):
+    assert not is_within([wider], ["src/*.py"], tmp_path)
+
+
+async def test_passing_checks_run_unasked_at_once_and_cost_no_request(start, model, tmp_path):
+    def meeting(own, other):
+        waiting = f"until [ -e {tmp_path}/{other} ]; do sleep .01; done"
+        return {"command": f"touch {tmp_path}/{own}; {waiting}"}
+
+    checks = [meeting("x", "y"), meeting("y", "x"), {"command": "false", "paths": ["**/*.go"]}]
+    model.will(say("Nothing."), _write("a.py"), say("Done."), say("More."))
+    session = await start(mode="auto-edit", verify=checks)
+    await session.run("Look.")
+    assert not (tmp_path / "x").exists()
+    done = await session.run("Go.")
+    assert (done.status, done.response, (tmp_path / "x").exists()) == ("done", "Done.", True)
+    await session.run("Thanks.")
+    assert "sleep .01" not in model.last.text
+
+
+async def test_a_failure_goes_back_as_a_digest_until_it_is_mended(start, model):
+    check = {"name": "tests", "command": "seq -f 'case %g ok' 9000; cat a", "expect": "^right$"}
+    model.will(_write("a", "wrong\n"), say("Done."), _write("a", "right\n"), say("Mended."))
+    done = await (await start(mode="yolo", verify=[check])).run("Go.")
+    assert (done.status, done.response) == ("done", "Mended.")
+    note = model.last.messages[-3]["content"]
+    assert ("wrong" in note, "should match ^right$" in note, len(note) < 3000) == (True, True, True)
+
+
+def test_checks_that_still_fail_exit_1(piton, model, repo):
+    model.will(*(turn for n in range(4) for turn in (_write(f"a{n}"), say("Done."))))
+    ran = piton("--json", "-y", "--verify", "echo >> ../runs; false", "Go.")
+    assert (ran.returncode, ran.json["error"]["kind"]) == (1, "checks")
+    assert (repo.parent / "runs").read_text() == "\n" * 4
+
+
+async def test_the_model_can_end_the_rounds_by_explaining(start, model):
+    model.will(_write("a"), say("Done."), say("It failed before I came."), say("Hello."))
+    session = await start(mode="yolo", verify=[{"command": "false"}])
+    done = await session.run("Go.")
+    assert (done.status, done.response) == ("error", "It failed before I came.")
+    assert (await session.run("Hi.")).status == "done"
+
+
+async def test_the_user_can_skip_them(start, model, repo):
+    model.will(_write("a"), say("Done."))
+    session = await start(mode="yolo", verify=[{"command": "touch begun; sleep 60"}])
+    running = asyncio.create_task(session.run("Go."))
+    while not (repo / "begun").exists():
+        await asyncio.sleep(0.02)
+    await session.skip_checks()
+    await running
+    assert (session.status, (await session.run()).response) == ("done", "Done.")
+
+
+async def test_a_projects_checks_wait_for_trust(results_of, repo):
+    write_files(repo, {".piton/config.toml": '[[verify]]\ncommand = "touch ran"'})
+    await results_of(_write("a"))
+    assert not (repo / "ran").exists()
+    await results_of(_write("b"), trust_project=True)
+    assert (repo / "ran").exists()

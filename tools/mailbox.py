@@ -1,0 +1,36 @@
+"""Mail between the members of a team. Only they are offered these."""
+
+from typing import Protocol
+
+from ..core.errors import ToolError
+from .effect import Effect
+from .tool import ToolContext, tool
+
+
+class Mailbox(Protocol):
+    async def send(self, key: str, to: str, text: str) -> None: ...
+
+    async def wait(self) -> bool:
+        """Until there is mail. False if none can come, as nobody else is at work."""
+        ...
+
+
+@tool(effect=Effect.NOTE, is_hidden=True)
+async def mailbox_send(context: ToolContext, to: str, message: str) -> str:
+    """Send mail to a member of your team, by name. It wakes one who is waiting."""
+    await _mailbox(context).send(context.id, to, message)
+    return "Sent."
+
+
+@tool(effect=Effect.NOTE, is_hidden=True)
+async def mailbox_receive(context: ToolContext) -> str:
+    """Wait for mail. It also arrives by itself, between your steps."""
+    if await _mailbox(context).wait():
+        return "Your mail follows."
+    return "There is no mail, and nobody else is at work. Finish, or send someone work."
+
+
+def _mailbox(context: ToolContext) -> Mailbox:
+    if context.mailbox is None:
+        raise ToolError("You are in no team, so there is nobody to write to.", "refused")
+    return context.mailbox
