@@ -1,4 +1,4 @@
-"""What a held MCP call adds, and what 300 tools cost: python bench/mcp.py"""
+"""What a held MCP call adds, and what 300 tools cost: python bench/mcp_calls.py"""
 
 import asyncio
 import json
@@ -10,7 +10,6 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-sys.path.pop(0)  # or this file would hide the SDK
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from piton.graph import Agent
