@@ -45,6 +45,11 @@ class UsageError(PitonError):
     kind = "usage"
 
 
+class MissingExtra(UsageError):
+    def __init__(self, what: str, extra: str) -> None:
+        super().__init__(f"{what} needs an extra. In Piton's clone: pip install '.[{extra}]'")
+
+
 class SessionInUse(UsageError):
     pass
 

@@ -1,7 +1,7 @@
 """Every setting, with its default."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,6 +14,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     field_validator,
+    model_validator,
 )
 
 from .breakpoints import checked_breakpoint
@@ -52,16 +53,26 @@ def _known_type(name: str) -> str:
     return name
 
 
+def _web_address(text: str) -> str:
+    if not re.fullmatch(r"(?i)https?://[^\s/?#]+\S*", text.strip()):
+        raise ValueError("give an address that begins with http:// or https://")
+    return text.strip()
+
+
 def _variable_name(name: str) -> str:
     if not re.fullmatch(r"\w{0,64}", name, re.ASCII) or re.search(r"[a-z].*[A-Z]", name):
         raise ValueError("give the name of a variable, such as MY_KEY, and not the key itself")
     return name
 
 
+VariableName = Annotated[str, AfterValidator(_variable_name)]
+Address = Annotated[str, AfterValidator(_web_address)]
+
+
 class ProviderSettings(_Section):
     type: Annotated[str, AfterValidator(_known_type)]
     base_url: str | None = None
-    api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
+    api_key_env: VariableName | None = None
     api: Literal["chat", "responses"] | None = None  # for the types openai and xai
     headers: dict[str, str] = {}  # a value may hold ${VARIABLE}
     parameters: dict[str, JsonValue] = {}  # laid over the body of each request
@@ -122,6 +133,37 @@ class Check(_Section):
         return self.name or self.command
 
 
+class RemoteAgent(_Section):
+    """One that speaks A2A."""
+
+    url: Address
+    bearer_env: VariableName | None = None
+    api_key_env: VariableName | None = None
+    api_key_header: str | None = Field(default=None, pattern=r"^[\w-]+$")
+    timeout: PositiveFloat = 300  # of silence
+
+
+class Telemetry(_Section):
+    enabled: bool = False
+    endpoint: Address | None = None
+    protocol: Literal["http", "grpc", "langfuse"] = "http"
+    token_env: VariableName | None = None
+    log_prompts: bool = False
+
+    @model_validator(mode="after")
+    def _has_somewhere_to_go(self) -> Self:
+        if self.enabled and not self.endpoint:
+            raise ValueError("give an endpoint; there is no default")
+        return self
+
+
+class Voice(_Section):
+    url: Address | None = None  # of a Whisper-compatible server
+    model: str = "whisper-1"
+    api_key_env: VariableName | None = None
+    language: str | None = None
+
+
 class Settings(_Section):
     model: str | None = None
     fallback_models: list[str] = []
@@ -153,6 +195,9 @@ class Settings(_Section):
     hooks: list[Hook] = []
     claude_plugins: bool = False
     searxng_url: str | None = None
+    agents: dict[str, RemoteAgent] = {}
+    telemetry: Telemetry = Field(default_factory=Telemetry)
+    voice: Voice = Field(default_factory=Voice)
     theme: Theme = "catppuccin"
     debug_llm: bool = False
     database_url: str | None = Field(default=None, repr=False)

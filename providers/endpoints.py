@@ -106,10 +106,13 @@ def providers_in(settings: Settings) -> dict[str, ProviderSettings]:
 
 
 def key_variables(settings: Settings) -> set[str]:
-    """The names of all variables that may hold a provider's key."""
+    """The names of all variables that may hold a key."""
     names = {name for service in SERVICES.values() for name in service.key_variables}
     for provider in settings.providers.values():
         names |= {provider.api_key_env or "", *_VARIABLE.findall(str(provider.headers))}
+    names |= {settings.voice.api_key_env or "", settings.telemetry.token_env or ""}
+    for agent in settings.agents.values():
+        names |= {agent.bearer_env or "", agent.api_key_env or ""}
     return names - {""}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..core.errors import ProviderError, StorageError, UsageError
+from ..core.errors import MissingExtra, ProviderError, StorageError, UsageError
 from ..core.text import one_line
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*?)(?:/(.+\.gguf)|:(\w+))?", re.IGNORECASE)
@@ -22,7 +22,7 @@ class HubFile:
 
 def require_extra() -> None:
     if not (find_spec("xllamacpp") and find_spec("huggingface_hub")):
-        raise UsageError("The embedded model needs an extra: pip install 'piton-agent[local]'")
+        raise MissingExtra("The embedded model", "local")
 
 
 def find(name: str) -> Path | None:

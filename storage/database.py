@@ -19,7 +19,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.base import BaseStore, Op, Result
 
 from ..core.cancelling import before_cancelling, to_the_end
-from ..core.errors import StorageError, UsageError
+from ..core.errors import MissingExtra, StorageError, UsageError
 
 FORMAT = 1
 # Each takes a database from the format that is its key to the next, and is safe to run twice.
@@ -136,9 +136,7 @@ def database_at(home: Path, url: str | None) -> Database:
     try:
         from .postgres import PostgresDatabase
     except ImportError:
-        raise UsageError(
-            "PostgreSQL needs an extra. In Piton's clone: pip install '.[postgres]'"
-        ) from None
+        raise MissingExtra("PostgreSQL", "postgres") from None
     return PostgresDatabase(url)
 
 

@@ -162,7 +162,7 @@ async def test_without_the_extra_the_error_gives_the_command(repo, results_of, m
     (repo / "pypdfium2.py").write_text("raise ModuleNotFoundError")
     monkeypatch.setenv("PYTHONPATH", str(repo))
     write_pdf(repo / "a.pdf", ["Words"])
-    assert "pip install 'piton-agent[documents]'" in (await results_of(read("a.pdf")))[0]
+    assert "pip install '.[documents]'" in (await results_of(read("a.pdf")))[0]
 
 
 @pytest.mark.parametrize("layout", [{"indent": 1, "ensure_ascii": False}, {}])

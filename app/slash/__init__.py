@@ -15,6 +15,7 @@ from . import (
     skills,
     teams,
     tools,
+    voice,
 )
 from .registry import Chat, commands_of, is_command, run_command
 
@@ -37,4 +38,5 @@ __all__ = [
     "skills",
     "teams",
     "tools",
+    "voice",
 ]

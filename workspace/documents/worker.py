@@ -8,7 +8,7 @@ from contextlib import redirect_stdout, suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from ...core.errors import ToolError
+from ...core.errors import MissingExtra, ToolError
 from ...core.text import one_line
 from . import SECONDS_ALLOWED
 from .page import first_page
@@ -27,7 +27,7 @@ def answer(reader: str, path: Path, offset: int, limit: int, room: int) -> dict[
     except ToolError as error:
         problem = str(error)
     except ImportError:
-        problem = "Documents need an extra: pip install 'piton-agent[documents]'"
+        problem = str(MissingExtra("Reading it", "documents"))
     except MemoryError:
         problem = "It needs too much memory. Take what you need from it with bash."
     except PermissionError as error:
