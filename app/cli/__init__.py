@@ -1,0 +1,43 @@
+"""Commands and flags. Nothing heavy is imported until one of them runs."""
+
+import typer
+
+from ...core.errors import UsageError
+from ..request import Changing, Reading
+from . import acp, agents, approvals, debugging, mcp, memory, sessions, setup, tasks
+from .common import command_help, commands
+from .run import runner
+
+__all__ = [
+    "acp",
+    "agents",
+    "approvals",
+    "debugging",
+    "dispatch",
+    "mcp",
+    "memory",
+    "sessions",
+    "setup",
+    "tasks",
+]
+
+
+def dispatch(arguments: list[str]) -> int:
+    """A first word that names a command selects it; anything else is a task."""
+    if _has_bare_resume(arguments):
+        arguments = ["sessions", *(a for a in arguments if a not in ("--resume", "-p"))]
+    app = commands if arguments[:1] and arguments[0] in command_help() else runner()
+    try:
+        parsed = app(arguments, prog_name="piton", standalone_mode=False)
+        if isinstance(parsed, Reading | Changing):
+            from ..debugging import run_request
+
+            return run_request(parsed)
+        return parsed or 0
+    except typer.TyperException as error:
+        raise UsageError(f"{error.format_message().rstrip('.')}. See piton --help.") from None
+
+
+def _has_bare_resume(arguments: list[str]) -> bool:
+    pairs = zip(arguments, [*arguments[1:], "-"], strict=False)
+    return any(flag == "--resume" and following.startswith("-") for flag, following in pairs)
