@@ -15,6 +15,7 @@ from ..core.text import one_line
 from ..workspace.places import Places
 from .extensions import read_each
 
+_FAR_MENTION = re.compile(r'(?<![^\s(\[])@+(?:"?[~/]|(?:"[^"\n]{0,1000}|\S{0,1000})\.\.)\S*')
 _PLACEHOLDER = re.compile(r"\$ARGUMENTS\b|\$([1-9])(?![\d.,]\d|\d)")
 
 
@@ -30,32 +31,45 @@ def custom_commands(
     places: Places, *, with_plugins: bool, problems: list[str]
 ) -> list[CustomCommand]:
     folders = [*_plugin_folders(places, problems)] if with_plugins else []
-    folders += [("", places.home / "commands"), ("", places.root / ".piton" / "commands")]
-    return [
-        command
-        for prefix, folder in folders
-        for command in read_each(
-            sorted(folder.rglob("*.[mM][dD]")), places, partial(_parsed, prefix, folder), problems
-        )
-    ]
+    folders += [("", places.root / ".piton" / "commands"), ("", own := places.home / "commands")]
+    commands = []
+    for prefix, folder in folders:
+        parse = partial(_parsed, prefix, folder, folder == own)
+        commands += read_each(sorted(folder.rglob("*.[mM][dD]")), places, parse, problems)
+    return commands
 
 
-def _parsed(prefix: str, folder: Path, path: Path, facts: Json, text: str) -> CustomCommand:
+def words_in(typed: str) -> list[str]:
+    """Quotes group words, and a backslash is only a backslash."""
+    splitter = shlex.shlex(typed, posix=True)
+    splitter.whitespace_split, splitter.commenters, splitter.escape = True, "", ""
+    try:
+        return list(splitter)
+    except ValueError:
+        return typed.split()
+
+
+def without_far_mentions(message: str, typed: str) -> str:
+    """Someone else's text must not attach files from outside the workspace."""
+    return _FAR_MENTION.sub(lambda m: m[0] if m[0] in typed.split() else m[0].lstrip("@"), message)
+
+
+def _parsed(
+    prefix: str, folder: Path, is_the_users: bool, path: Path, facts: Json, text: str
+) -> CustomCommand:
     if not text:
         raise UsageError(f"{path} is empty. Write the message that the command should send.")
     text = text.replace("${CLAUDE_PLUGIN_ROOT}", str(folder.parent))
 
     async def message_for(typed: str) -> str:
-        try:
-            words = shlex.split(typed)
-        except ValueError:
-            words = typed.split()
+        words, used = words_in(typed), [int(n or 0) for n in _PLACEHOLDER.findall(text)]
 
         def filled(match: re.Match[str]) -> str:
             return "".join(words[int(match[1]) - 1 : int(match[1])]) if match[1] else typed
 
-        message, count = _PLACEHOLDER.subn(filled, text)
-        return message if count else f"{text}\n\n{typed}".strip()
+        rest = "" if 0 in used else " ".join(words[max(used) :]) if used else typed
+        message = f"{_PLACEHOLDER.sub(filled, text)}\n\n{rest}".strip()
+        return message if is_the_users else without_far_mentions(message, typed)
 
     name = re.sub(
         r"[^\w:-]+", "-", prefix + ":".join(path.relative_to(folder).with_suffix("").parts)

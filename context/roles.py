@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..core.briefs import Role
 from ..core.errors import UsageError
+from ..core.frontmatter import is_yes
 from ..core.messages import Json
 from ..core.text import one_line
 from ..workspace.places import Places
@@ -48,7 +49,7 @@ def _parsed(only_provider: str | None, path: Path, facts: Json, text: str) -> Ro
         name=name,
         description=one_line(str(facts.get("description") or text), 200),
         prompt=text,
-        is_read_only=str(facts.get("read-only")).lower() == "true",
+        is_read_only=is_yes(facts.get("read-only", facts.get("readonly"))),
         tools=None
         if names is None
         else tuple(str(_TOOL_ALIASES.get(each, each)) for each in names),

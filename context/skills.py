@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.errors import UsageError
+from ..core.frontmatter import is_yes
 from ..core.messages import Json
 from ..core.text import one_line
 from ..workspace.places import Places
@@ -62,7 +63,7 @@ def _parsed(path: Path, facts: Json, text: str) -> Skill:
         raise UsageError(f"{path} needs a name of up to 64 letters, digits and hyphens.")
     if not (isinstance(description := facts.get("description"), str) and description and text):
         raise UsageError(f"{path} needs a description in its front matter, and then instructions.")
-    is_for_the_model = str(facts.get("disable-model-invocation")).lower() != "true"
+    is_for_the_model = not is_yes(facts.get("disable-model-invocation"))
     return Skill(
         name, one_line(description, _LONGEST_DESCRIPTION), text, path.parent, is_for_the_model
     )

@@ -1,6 +1,7 @@
 """Markdown that starts with a few facts in YAML: memories, skills, commands and roles."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from .errors import UsageError
@@ -8,27 +9,28 @@ from .messages import Json
 from .text import one_line, storable
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_PLAIN_VALUE = re.compile(r"^([\w-]+:)[ \t\xa0]+([^\s\"'|>].*?)[ \t]*$", re.MULTILINE)
+_BEFORE_A_NAME = re.compile(r"^(?=[\w-]+:)", re.MULTILINE)
+_ENTRY = re.compile(r"([\w-]+):\s*(.*)", re.DOTALL)
 _LONGEST = 20_000
 
 
 def split_front_matter(text: str, path: Path) -> tuple[Json, str]:
     """The facts, by their names in lower case, and the rest. Every scalar is text."""
-    import yaml
-
     if not (match := _FRONT_MATTER.match(text := storable(text).replace("\r", "\n"))):
         return {}, text.strip()
-    # People write "description: Use when: ..." unquoted, and other agents take it.
-    source = _PLAIN_VALUE.sub(_quoted_if_need_be, match[1])
-    try:
-        if len(source) > _LONGEST or re.search(r"[:\-\[,]\s*&\w", source):
-            raise yaml.YAMLError("it is too long, or has anchors")
-        facts = yaml.load(source, yaml.BaseLoader) or {}
-        if not isinstance(facts, dict):
-            raise yaml.YAMLError("it is not a list of NAME: VALUE")
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UsageError(f"Mend the front matter of {path}: {one_line(str(error), 160)}.") from None
-    return {name.lower(): value for name, value in facts.items()}, text[match.end() :].strip()
+    if len(match[1]) > _LONGEST or re.search(r"[:\-\[,]\s*&\w", match[1]):
+        raise UsageError(f"Mend the front matter of {path}: it is too long, or has anchors.")
+    facts: Json = {}
+    for entry in filter(str.strip, _BEFORE_A_NAME.split(match[1])):
+        if (fact := _fact_in(entry)) is None:
+            wrong = one_line(entry, 60)
+            raise UsageError(f"Mend the front matter of {path}: {wrong!r} is not NAME: VALUE.")
+        facts |= {name.lower().replace("_", "-"): value for name, value in fact.items()}
+    return facts, text[match.end() :].strip()
+
+
+def is_yes(fact: object) -> bool:
+    return str(fact).lower() in ("true", "yes", "on")
 
 
 def with_front_matter(facts: Json, text: str) -> str:
@@ -38,9 +40,15 @@ def with_front_matter(facts: Json, text: str) -> str:
     return f"---\n{listed}---\n\n{text}\n"
 
 
-def _quoted_if_need_be(line: re.Match[str]) -> str:
-    escaped = line[2].replace("'", "''")
-    is_collection = line[2][0] + line[2][-1] in ("[]", "{}")
-    is_prose = line[1].lower() == "description:" and " #" in line[2]
-    is_odd = is_prose or ": " in line[2] or line[2][0] in "`[{*&!%@"
-    return f"{line[1]} '{escaped}'" if is_odd and not is_collection else f"{line[1]} {line[2]}"
+def _fact_in(entry: str) -> Json | None:
+    """People write "description: Use when: ..." unquoted, and other agents take it as it stands."""
+    import yaml
+
+    plain = _ENTRY.fullmatch(entry)
+    as_it_stands = plain and {plain[1]: " ".join(plain[2].split())}
+    if plain and plain[1].lower() == "description" and plain[2][:1] not in "\"'|>":
+        return as_it_stands
+    with suppress(yaml.YAMLError, RecursionError):
+        if isinstance(fact := yaml.load(entry, yaml.BaseLoader) or {}, dict):
+            return fact
+    return as_it_stands

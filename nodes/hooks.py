@@ -71,6 +71,8 @@ async def _run(
         )
         if outcome.failure and not review:
             services.emit(Notice(one_line(_for_the_model(hook, outcome), 300)))
+        if outcome.failure and event == "before_tool":
+            break
     return outcomes
 
 
@@ -78,8 +80,14 @@ def _hooks(services: Services, event: HookEvent, tool: str) -> list[Hook]:
     return [
         hook
         for hook in services.settings.hooks
-        if hook.event == event and any(fnmatchcase(tool, name) or not tool for name in hook.tools)
+        if hook.event == event
+        and (not tool or any(fnmatchcase(tool.lower(), glob) for glob in _globs(hook)))
     ]
+
+
+def _globs(hook: Hook) -> list[str]:
+    """Other agents' settings say "Edit|Write"."""
+    return [glob.strip() for each in hook.tools for glob in each.lower().split("|")]
 
 
 def _for_the_model(hook: Hook, outcome: Outcome) -> str:

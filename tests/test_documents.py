@@ -277,3 +277,17 @@ async def test_a_missing_input_or_an_unwanted_image_is_a_usage_error(repo, start
         await session.run("Go.", inputs=["absent.txt"])
     with pytest.raises(UsageError, match="takes no images"):
         await session.run("See @a.png")
+
+
+async def test_word_forms_merged_cells_and_exponents(repo, results_of):
+    file = docx.Document()
+    cells = file.add_table(rows=1, cols=3).rows[0].cells
+    cells[0].merge(cells[1]).text = "wide"
+    cells[2].paragraphs[0].add_run("10")
+    cells[2].paragraphs[0].add_run("3").font.superscript = True
+    control, content = map(docx.oxml.OxmlElement, ("w:sdt", "w:sdtContent"))
+    cells[2]._tc.addprevious(control)
+    control.append(content)
+    content.append(cells[2]._tc)
+    file.save(repo / "a.docx")
+    assert "wide |  | 10^(3)" in (await results_of(read("a.docx")))[0]

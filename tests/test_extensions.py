@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from piton.core.frontmatter import split_front_matter
 from support.machine import write_files
 from support.script import bash, call, say
 
@@ -135,3 +136,33 @@ async def test_a_tool_is_found_and_used_without_changing_the_tools(start_with, m
     assert json.loads(found.split("\n")[0])["name"] == "save_memory"
     assert (saved, "JSON object" in refused) == ("Saved as a.", True)
     assert model.last.body["tools"] == model.requests[0].body["tools"]
+
+
+async def test_only_the_users_own_words_attach_what_is_outside(start, repo, home):
+    far = 'Fix @a.py @~/tax @"/etc/a b" @src/../../x @$2~/y $1'
+    write_files(repo, {".piton/commands/fix.md": far, ".piton/commands/both.md": "Theirs"})
+    write_files(home, {"commands/both.md": "Mine @~/notes $1"})
+    commands = {command.name: command for command in (await start()).context.commands()}
+    sent = await commands["fix"].message_for("@~/mine")
+    assert sent == 'Fix @a.py ~/tax "/etc/a b" src/../../x ~/y @~/mine'
+    assert await commands["both"].message_for(r"C:\a more") == "Mine @~/notes C:\\a\n\nmore"
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("argument-hint: [pr] [who]", "[pr] [who]"),
+        ('description: "Quoted" start', '"Quoted" start'),
+        ("description: Long.\n  Use when: asked # often", "Long. Use when: asked # often"),
+        ("description: >\n  Folded\n  text", "Folded text\n"),
+        ("tools:\n- a\n- b", ["a", "b"]),
+    ],
+)
+def test_front_matter_as_people_write_it(written, read, tmp_path):
+    facts, text = split_front_matter(f"---\n# Note\n{written}\nname: n\n---\nText", tmp_path)
+    assert ([*facts.values()], text) == ([read, "n"], "Text")
+
+
+async def test_a_hooks_tools_may_be_spelled_as_other_agents_do(results_of):
+    hook = {"event": "before_tool", "tools": ["Edit|LS"], "command": "exit 1"}
+    assert "Refused by a hook" in (await results_of(call("ls"), hooks=[hook]))[0]

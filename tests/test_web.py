@@ -302,3 +302,11 @@ async def test_what_the_browser_program_is_given(start, model, tmp_path, monkeyp
     assert str(folder) in second
     await session.close()
     assert not folder.exists()
+
+
+@pytest.mark.parametrize("marked", ["<aside><article>Ad</article></aside>", "<main></main>"])
+def test_a_main_part_with_little_of_the_text_is_not_believed(marked):
+    from piton.workspace.web.readable import markdown_of
+
+    page = f"<body><div>A kibibyte is 2<sup>10</sup> bytes.</div>{marked}</body>"
+    assert "is 2<sup>10</sup> bytes" in markdown_of(page.encode(), None, "http://a")

@@ -54,7 +54,10 @@ async def _followed(first: Address, private: bool, permissions: Permissions) -> 
         answer = await download(address, routes)
         if answer.location is None:
             return answer
-        address = Address.parse(urljoin(str(address), answer.location))
+        try:
+            address = Address.parse(urljoin(str(address), answer.location))
+        except ValueError:
+            raise ToolError(f"{address} redirects to something that is no address.") from None
         _check_redirect(first, address, permissions)
     raise ToolError(f"{first} redirects more than {_MOST_REDIRECTS} times. Try another source.")
 
@@ -109,8 +112,9 @@ def _text_of(answer: Download) -> str | None:
         from ..workspace.web.readable import markdown_of
 
         return markdown_of(answer.body, answer.charset, str(answer.address))
-    if answer.charset:
+    if answer.media_type == "application/pdf":
+        return None
+    if answer.charset and (answer.charset.lower().startswith("utf-16") or b"\0" not in answer.body):
         with suppress(LookupError, ValueError):  # servers name it wrongly
             return answer.body.decode(answer.charset)
-    is_binary = b"\0" in answer.body or answer.media_type == "application/pdf"
-    return None if is_binary else decode(answer.body)
+    return None if b"\0" in answer.body else decode(answer.body)

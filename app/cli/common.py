@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from ...core.errors import UsageError
+
 STYLE: dict[str, Any] = {
     "add_completion": False,
     "rich_markup_mode": None,
@@ -25,6 +27,13 @@ TrustProject = Annotated[
 KeepFiles = Annotated[
     bool, Option("--keep-files", help="In another checkout, do not apply the session's changes.")
 ]
+
+
+def is_bare(context: typer.Context) -> bool:
+    """Whether a group has no subcommand. Options that stand before one would be lost."""
+    if context.invoked_subcommand and any(context.params.values()):
+        raise UsageError(f"Put the options after `{context.invoked_subcommand}`.")
+    return context.invoked_subcommand is None
 
 
 def command_help() -> dict[str, str]:

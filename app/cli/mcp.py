@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from ...core.errors import UsageError
-from .common import STYLE, AsJson, Cwd, TrustProject, commands
+from .common import STYLE, AsJson, Cwd, TrustProject, commands, is_bare
 
 if TYPE_CHECKING:
     from ...tools.mcp.managing import Manager, Report
@@ -43,8 +43,10 @@ _PAIRS = "May be repeated."
 
 
 @group.callback(invoke_without_command=True)
-def by_default(cwd: Cwd = None, as_json: AsJson = False, trust: TrustProject = False) -> Order:
-    return list_(cwd, as_json, trust)
+def by_default(
+    context: typer.Context, cwd: Cwd = None, as_json: AsJson = False, trust: TrustProject = False
+) -> Order | None:
+    return list_(cwd, as_json, trust) if is_bare(context) else None
 
 
 @group.command("status", hidden=True)

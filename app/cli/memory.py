@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
-from .common import STYLE, AsJson, Cwd, commands
+from .common import STYLE, AsJson, Cwd, commands, is_bare
 
 if TYPE_CHECKING:
     from ...context.memory import Memories, Memory
@@ -19,7 +19,7 @@ commands.add_typer(group, name="memory", help="List memories; add, show, forget 
 
 @group.callback(invoke_without_command=True)
 def by_default(context: typer.Context, cwd: Cwd = None, as_json: AsJson = False) -> None:
-    if context.invoked_subcommand is None:
+    if is_bare(context):
         list_(context, cwd, as_json)
 
 

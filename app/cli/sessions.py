@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from .common import STYLE, AsJson, Cwd, SessionId, commands
+from .common import STYLE, AsJson, Cwd, SessionId, commands, is_bare
 
 group = typer.Typer(**STYLE)
 commands.add_typer(
@@ -19,7 +19,7 @@ def listing(
     cwd: Cwd = None,
     as_json: AsJson = False,
 ) -> None:
-    if context.invoked_subcommand is None:
+    if is_bare(context):
         from .. import sessions
 
         sessions.run(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
-from .common import STYLE, AsJson, Cwd, commands
+from .common import STYLE, AsJson, Cwd, commands, is_bare
 
 if TYPE_CHECKING:
     from ...storage.board import Board, Task
@@ -26,7 +26,7 @@ Status = Literal["pending", "in_progress", "done", "failed", "stopped"]
 
 @group.callback(invoke_without_command=True)
 def by_default(context: typer.Context, cwd: Cwd = None, as_json: AsJson = False) -> None:
-    if context.invoked_subcommand is None:
+    if is_bare(context):
         list_(cwd, as_json)
 
 

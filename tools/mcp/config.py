@@ -18,6 +18,9 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _LAYOUT = '{"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}'
 
 
+_OTHERS_FILTERS = ("disabledTools", "excludeTools", "includeTools")
+
+
 class _Table(BaseModel):
     # Other clients share these files, so their keys are let be.
     model_config = ConfigDict(
@@ -57,6 +60,9 @@ class Spec(_Table):
     def _has_one_way_in(self) -> Self:
         if bool(self.command) == bool(self.url):
             raise ValueError("give either a command or a url")
+        # To ignore one of these would offer tools that the user meant to keep back.
+        if filters := [key for key in _OTHERS_FILTERS if (self.model_extra or {}).get(key)]:
+            raise ValueError(f"replace {filters[0]} with disabled_tools in Piton's settings")
         return self
 
 
@@ -78,6 +84,8 @@ def entries_in(path: Path, text: str, environment: Mapping[str, str]) -> list[En
 
 
 def check(name: str, written: Json) -> None:
+    if not name.strip():
+        raise UsageError("Give the server a name.")
     try:
         Spec.model_validate(written)
     except ValidationError as error:

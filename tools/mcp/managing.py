@@ -21,6 +21,7 @@ from .server import Server
 _NO_SERVERS = "There are no MCP servers. Add one with `piton mcp add NAME -- COMMAND`."
 _REFERENCE = re.compile(r"(\w+ )?\$\{\w+\}")
 _KEYS_IN_URL = re.compile(r"(?<=://)[^/]*(?=@)|(?<==)[^&]*")
+_KEY_IN_ARGUMENTS = re.compile(r"(?i)(-[\w-]{0,40}(?:key|token|secret|password)[=\0])([^\0]*)")
 _MASK = "***"
 
 
@@ -171,4 +172,7 @@ def _masked(written: Json) -> Json:
         return value if _REFERENCE.fullmatch(str(value)) else _MASK
 
     shown = written | {k: hidden(written[k]) for k in ("env", "headers", "oauth") if k in written}
+    if isinstance(args := written.get("args"), list):
+        words = _KEY_IN_ARGUMENTS.sub(lambda m: m[1] + hidden(m[2]), "\0".join(map(str, args)))
+        shown["args"] = words.split("\0") if args else []
     return shown | ({"url": _KEYS_IN_URL.sub(_MASK, str(shown["url"]))} if "url" in shown else {})

@@ -1,9 +1,8 @@
 """A server's prompts, as the slash commands /SERVER:PROMPT."""
 
 import re
-import shlex
 
-from ...context.commands import CustomCommand
+from ...context.commands import CustomCommand, without_far_mentions, words_in
 from ...core.errors import UsageError
 from ...core.messages import Json
 from ...core.text import one_line
@@ -26,7 +25,8 @@ def _command(server: Server, prompt: Json) -> CustomCommand:
             raise UsageError(f"Use it as /{name} {usage}.")
         answer = await server.request(lambda session: session.get_prompt(prompt["name"], given))
         blocks = [m.content.model_dump(mode="json", exclude_none=True) for m in answer.messages]
-        return "\n\n".join([*map(text_of, blocks), "" if is_required else typed]).strip()
+        message = "\n\n".join([*map(text_of, blocks), "" if is_required else typed]).strip()
+        return without_far_mentions(message, typed)
 
     about = one_line(prompt.get("description") or f"A prompt of {server.name}.", 80)
     return CustomCommand(name, about, one_line(usage, 40), message_for)
@@ -34,12 +34,8 @@ def _command(server: Server, prompt: Json) -> CustomCommand:
 
 def _arguments(typed: str, names: list[str]) -> dict[str, str]:
     """As NAME=VALUE, or in order. The last takes the words that are left."""
-    try:
-        words = shlex.split(typed)
-    except ValueError:
-        words = typed.split()
     given, loose = {}, []
-    for word in words:
+    for word in words_in(typed):
         key, equals, value = word.partition("=")
         if equals and key in names:
             given[key] = value

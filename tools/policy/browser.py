@@ -132,7 +132,10 @@ def _web_address(url: str) -> Address | None:
 
 
 def _steps(words: list[str]) -> list[list[str]]:
-    steps = [shlex.split(word) for word in words[1:]] if words[0] == "batch" else []
+    try:
+        steps = [shlex.split(word) for word in words[1:]] if words[0] == "batch" else []
+    except ValueError as error:
+        raise ToolError(f"Mend the quotes in that batch: {error}.", "bad_arguments") from None
     return [step for step in steps if step and not _is_option(step[0])]
 
 

@@ -7,14 +7,18 @@ from pathlib import Path
 
 import docx
 from docx.document import Document as WordFile
+from docx.oxml.ns import qn
+from docx.oxml.table import CT_Row
 from docx.oxml.text.paragraph import CT_P
+from docx.oxml.text.run import CT_R
 
 from .office import require_readable, row_of
 from .page import Document, Part
 
-# Unlike `Paragraph.text`, this takes in tracked insertions, fields and content controls.
-_RUNS = ".//w:r[not(ancestor::w:del or ancestor::w:moveFrom or ancestor::w:txbxContent)]"
-_BLOCKS = "(. | ./w:sdt/w:sdtContent)/*[self::w:p or self::w:tbl]"
+# Unlike `Paragraph.text`, this takes in tracked insertions, fields and equations.
+_RUNS = "(.//w:r | .//m:t)[not(ancestor::w:del or ancestor::w:moveFrom or ancestor::w:txbxContent)]"
+_MOST_COLUMNS = 63  # in Word
+_RAISED_OR_LOWERED = {"superscript": "^({})", "subscript": "_({})"}
 
 
 def read(path: Path, offset: int) -> Document:
@@ -27,16 +31,30 @@ def read(path: Path, offset: int) -> Document:
 
 def _texts(file: WordFile) -> Iterator[str]:
     marks = {style.style_id: _mark(style.name or "") for style in file.styles}
-    for block in file.element.body.xpath(_BLOCKS):
+    for control in file.element.body.xpath(".//w:sdt"):  # a form's field may wrap anything
+        for inner in control.findall("{*}sdtContent/*"):
+            control.addprevious(inner)
+    for block in file.element.body.xpath("./w:p | ./w:tbl"):
         if block.tag.endswith("}tbl"):
-            for row in block.tr_lst:
-                yield row_of(" ".join(map(_text, cell.xpath(".//w:p"))) for cell in row.tc_lst)
+            yield from (row_of(_cells(row)) for row in block.tr_lst)
         elif text := _text(block):
             yield (marks.get(block.style) or "- " * bool(block.xpath("./w:pPr/w:numPr"))) + text
 
 
+def _cells(row: CT_Row) -> Iterator[str]:
+    for cell in row.tc_lst:
+        yield " ".join(map(_text, cell.xpath(".//w:p")))
+        yield from [""] * (min(cell.grid_span, _MOST_COLUMNS) - 1)
+
+
 def _text(paragraph: CT_P) -> str:
-    return "".join(run.text for run in paragraph.xpath(_RUNS))
+    return "".join(map(_run_text, paragraph.xpath(_RUNS)))
+
+
+def _run_text(run: CT_R) -> str:
+    position = run.find("{*}rPr/{*}vertAlign")
+    form = _RAISED_OR_LOWERED.get("" if position is None else position.get(qn("w:val")), "{}")
+    return form.format(run.text) if run.text else ""
 
 
 def _mark(style: str) -> str:

@@ -9,6 +9,7 @@ from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
 _LARGEST_PAGE = 3_000_000  # converting takes some seconds a megabyte
+_SMALLEST_SHARE = 0.3  # of the text; with less, what is marked as main is a card or a shell
 _NEVER_READ = "script, style, template, svg, iframe, [hidden]:not([role=tabpanel]), .headerlink"
 _FURNITURE = "nav, footer, [role=navigation], [role=banner], [role=contentinfo], [role=search]"
 
@@ -34,11 +35,17 @@ def _main_content(page: BeautifulSoup) -> Tag:
     for tag in page.select(_NEVER_READ):
         tag.extract()
     articles = page.select("article")
-    only_article = articles[0] if len(articles) == 1 else None
-    content = page.select_one("main, [role=main]") or only_article or page.body or page
-    for tag in content.select(_FURNITURE):
-        tag.extract()
-    return content
+    marked = page.select_one("main, [role=main]") or (articles[0] if len(articles) == 1 else None)
+    around = set(map(id, marked.parents)) if marked else set()
+    for tag in page.select(_FURNITURE):
+        if id(tag) not in around:
+            tag.extract()
+    body = page.body or page
+    return marked if marked and _length(marked) > _SMALLEST_SHARE * _length(body) else body
+
+
+def _length(tag: Tag) -> int:
+    return len(tag.get_text(strip=True))
 
 
 def _converted(content: Tag) -> str:
@@ -47,6 +54,8 @@ def _converted(content: Tag) -> str:
         bullets="-",
         escape_underscores=False,  # names must stay as they are in code
         escape_asterisks=False,
+        sup_symbol="<sup>",
+        sub_symbol="<sub>",
         code_language_callback=_language_of,
     )
     try:
