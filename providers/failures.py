@@ -53,7 +53,7 @@ def refused(
     kind = _kind(status, body)
     if status == 402 and wait:  # OpenRouter's, while credit is held by requests under way
         kind = "rate_limit"
-    said = _message_in(body)
+    said = message_in(body)
     for secret in (endpoint.key, *endpoint.headers.values()):
         said = said.replace(secret, "[key]") if secret and len(secret) > 6 else said
     answered = f"answered {status}" if status else "failed in mid-reply"
@@ -114,7 +114,7 @@ def _advice(kind: ProviderFailure, said: str, endpoint: Endpoint) -> str:
             return "--debug-llm shows the request." if kind == "request" else ""
 
 
-def _message_in(body: str) -> str:
+def message_in(body: str) -> str:
     try:
         found: Any = json.loads(body)
     except (ValueError, RecursionError):
@@ -124,7 +124,7 @@ def _message_in(body: str) -> str:
             case [first, *_]:
                 found = first
             case {"message": str(outer), "metadata": {"raw": raw} as upstream}:  # OpenRouter's
-                inner = _message_in(raw if isinstance(raw, str) else json.dumps(raw))
+                inner = message_in(raw if isinstance(raw, str) else json.dumps(raw))
                 return f"{outer} ({upstream.get('provider_name') or 'upstream'}: {inner})"
             case {"message": inner} | {"Message": inner} | {"error": inner} | {"errors": inner}:
                 found = inner
