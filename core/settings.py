@@ -162,6 +162,8 @@ class Voice(_Section):
     model: str = "whisper-1"
     api_key_env: VariableName | None = None
     language: str | None = None
+    max_seconds: int = Field(default=120, ge=1, le=600)  # 600 make 19 MB, and OpenAI takes 25
+    timeout: PositiveFloat = 60
 
 
 class Settings(_Section):
