@@ -39,17 +39,16 @@ def markdown_of(
             case Reply():
                 parts += ["## Piton", message.text] if message.text.strip() else []
                 parts += [
-                    f"**{c.tool}**\n{_fenced(c.arguments, lines_of_a_result)}"
-                    for c in message.calls
+                    f"**{c.tool}**\n{fenced(c.arguments, lines_of_a_result)}" for c in message.calls
                 ]
             case Result():
-                parts.append(_fenced(message.text, lines_of_a_result))
+                parts.append(fenced(message.text, lines_of_a_result))
             case _:
                 parts.append(f"_{message.text}_")
     return "\n\n".join(parts)
 
 
-def _fenced(text: str, most_lines: int | None) -> str:
+def fenced(text: str, most_lines: int | None = None) -> str:
     lines = text.split("\n")
     if most_lines is not None:
         more = [f"… {counted(len(lines) - most_lines, 'more line')}"] * (len(lines) > most_lines)

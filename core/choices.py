@@ -3,6 +3,13 @@
 from typing import Literal
 
 Mode = Literal["plan", "default", "auto-edit", "auto", "yolo"]
+MODES: dict[Mode, str] = {
+    "plan": "only reads, until you approve a plan",
+    "default": "asks before changes and commands",
+    "auto-edit": "changes files unasked",
+    "auto": "changes files, and runs commands in the jail, unasked",
+    "yolo": "asks nothing",
+}
 Sandbox = Literal["bwrap", "docker", "none"]
 OnAsk = Literal["park", "deny"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]

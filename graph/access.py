@@ -8,6 +8,7 @@ from ..core.configuration import Permission, Scope
 from ..nodes.services import Services
 from ..workspace.jail import is_required
 from ..workspace.places import existing_folder
+from .attaching import why_private
 
 
 class Access:
@@ -53,6 +54,10 @@ class Access:
     async def add_folder(self, folder: str | os.PathLike[str]) -> None:
         named = self._services.places.as_named(os.fspath(folder))
         await self._services.configure(add_dirs=[str(existing_folder(named, "/add-dir"))])
+
+    def why_private(self, path: str) -> str | None:
+        """Why this file may not come with a message, if it may not."""
+        return why_private(path, self._services)
 
     def permissions(self) -> list[Permission]:
         return self._services.configuration.permissions()

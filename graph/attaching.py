@@ -74,7 +74,7 @@ def _chosen(text: str, inputs: list[str], services: Services) -> list[Path]:
     if len(mentions) > _MOST_MENTIONS:
         services.emit(Notice(f"Only the first {_MOST_MENTIONS} mentions are attached."))
     for name in dict.fromkeys([*inputs, *mentions[:_MOST_MENTIONS]]):
-        if reason := _why_private(name, services) or (
+        if reason := why_private(name, services) or (
             name not in inputs and _why_too_far(name, places)
         ):
             services.emit(Notice(f"{name} is not attached: {reason}."))
@@ -97,7 +97,7 @@ def _exists(name: str, places: Places) -> bool:
     return os.path.isfile(path := places.as_named(name)) or os.path.isdir(path)
 
 
-def _why_private(name: str, services: Services) -> str | None:
+def why_private(name: str, services: Services) -> str | None:
     places = services.places
     ruling = judge(Action("read", Effect.READ, path=name), situation_of(services, places.start))
     if ruling.verdict is Verdict.REFUSE:

@@ -1,14 +1,6 @@
-from ...core.choices import Mode
+from ...core.choices import MODES
 from ...core.errors import UsageError
 from .registry import Chat, command
-
-_MODES: dict[Mode, str] = {
-    "plan": "only reads, until you approve a plan",
-    "default": "asks before changes and commands",
-    "auto-edit": "changes files unasked",
-    "auto": "changes files, and runs commands in the jail, unasked",
-    "yolo": "asks nothing",
-}
 
 
 @command("mode", arguments="[MODE]")
@@ -16,14 +8,12 @@ async def mode(chat: Chat, name: str) -> None:
     """Show the modes, or change to one."""
     access = chat.session.access
     if not name:
-        chat.table(
-            [(f"{'*' if m == access.mode else ' '} {m}", text) for m, text in _MODES.items()]
-        )
+        chat.table([(f"{'*' if m == access.mode else ' '} {m}", text) for m, text in MODES.items()])
         return
-    if (chosen := name.lower()) not in _MODES:
-        raise UsageError(f"The modes are {', '.join(_MODES)}.")
+    if (chosen := name.lower()) not in MODES:
+        raise UsageError(f"The modes are {', '.join(MODES)}.")
     await access.set_mode(chosen)
-    chat.say(f"Mode {chosen}: {_MODES[chosen]}. Now {access.where_commands_run}.")
+    chat.say(f"Mode {chosen}: {MODES[chosen]}. Now {access.where_commands_run}.")
 
 
 @command("auto")
