@@ -10,7 +10,7 @@ from ...core.errors import UsageError
 from ...core.home import environment, read_if_present
 from ...core.messages import Json
 from ...core.project import Project
-from .config import Entry, check, edit_servers, entries_in
+from .config import Entry, Spec, check, edit_servers, entries_in
 from .server import Server
 
 _UNTRUSTED = "It is the project's, and waits until you run `piton trust`."
@@ -21,6 +21,7 @@ class Fleet:
         self.servers: dict[str, Server] = {}
         self.problems: list[str] = []  # with whole files
         self._home, self._root = configuration.home, configuration.project.root
+        self._for_now: list[Entry] = []  # that no file has
         self._own_file, self._tell = self._home / "mcp.json", tell
         # --trust-project covers the files as they were at the start, not what a run makes of them.
         is_trusted = configuration.trusts_project
@@ -52,6 +53,18 @@ class Fleet:
 
         check(name, written)
         await self._edit(path, add)
+
+    async def add_for_now(self, servers: dict[str, Json]) -> None:
+        """Until the fleet closes. They are taken as given, with no variable filled in."""
+        for name, written in servers.items():
+            try:
+                check(name, written)
+                if name in self.servers and self.servers[name].entry.obstacle != "untrusted":
+                    raise UsageError(f"Cannot add {name}: {self.servers[name].entry.path} has it.")
+                self._for_now.append(Entry(name, self._root, written, Spec.model_validate(written)))
+            except UsageError as error:
+                self._tell(f"Skipped an MCP server. {error}")
+        await self.reload()
 
     async def remove(self, name: str) -> None:
         await self._edit(self.named(name).entry.path, lambda servers: servers.pop(name, None))
@@ -100,7 +113,7 @@ class Fleet:
                     entries.setdefault(
                         name, replace(entry, obstacle="untrusted", problem=_UNTRUSTED)
                     )
-        return entries.values()
+        return (entries | {entry.name: entry for entry in self._for_now}).values()
 
     def _files_of(self, project: Project) -> dict[str, str]:
         try:

@@ -39,6 +39,13 @@ class McpServers:
                 self._emit(Notice(f"Skipped the MCP server {server.name}. {server.problem}"))
             server.start()
 
+    async def add_for_now(self, servers: dict[str, Json]) -> None:
+        """An editor's, as `mcp.json` has them. They start in the workspace, and are not saved."""
+        if servers:
+            await self.fleet.add_for_now(servers)
+            for server in self.fleet.usable:
+                server.start()
+
     async def offer_anew(self) -> None:
         """After the user has changed the servers. The provider's cache starts anew."""
         for server in self.fleet.usable:

@@ -1,0 +1,1 @@
+"""Piton as the agent of an editor, over the Agent Client Protocol."""
