@@ -59,6 +59,10 @@ class Chat(ABC):
         """From the clipboard into the next message."""
 
     @abstractmethod
+    async def dictate(self) -> None:
+        """From the microphone into the next message."""
+
+    @abstractmethod
     async def ask(self, question: str, if_backed_out: str = "n") -> str | None: ...
 
     @abstractmethod

@@ -38,6 +38,9 @@ def setup(
     ] = False,
     region: Annotated[str | None, Option(metavar="NAME", help="For Bedrock.")] = None,
     account_id: Annotated[str | None, Option(metavar="ID", help="For Cloudflare.")] = None,
+    voice: Annotated[
+        bool, Option("--voice", help="Set up a Whisper-compatible server for /voice instead.")
+    ] = False,
     no_test: Annotated[bool, Option("--no-test", help="Save without a test call.")] = False,
     yes: Annotated[bool, Option("-y", "--yes", help="Ask nothing; allow a download.")] = False,
     source: Annotated[
@@ -54,7 +57,7 @@ def setup(
     given = {"type": kind, "base_url": base_url, "region": region, "account_id": account_id}
     table = {name: value for name, value in given.items() if value}
     if source:
-        if provider or model or table or key_env or key_stdin:
+        if provider or model or table or key_env or key_stdin or voice:
             raise UsageError("--import takes its providers from the file. Give it alone.")
         from ..setup.importing import import_file, summary
 
@@ -65,7 +68,12 @@ def setup(
         from ..setup.command import Wishes, run_setup
 
     wishes = Wishes(owner, provider, model, table, key_env, key_stdin, yes, not no_test, as_json)
-    saved = _run(run_setup(configuration, wishes))
+    if voice:
+        from ..setup.voice import set_up_voice
+
+        saved = _run(set_up_voice(configuration, wishes))
+    else:
+        saved = _run(run_setup(configuration, wishes))
     if as_json:
         print(json.dumps(saved))
 

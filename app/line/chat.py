@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...core import VERSION
-from ...core.errors import PitonError
+from ...core.errors import PitonError, UsageError
 from ...core.events import Done, Event, Notice, Question
 from ...core.messages import Image, Reply, Said
 from ...core.text import one_line
@@ -45,7 +45,7 @@ class LineChat(Chat):
             commands=lambda: {name: c.help for name, c in commands_of(self).items()},
         )
         self._drafts, self._draft = Drafts(session.home, session.project_folder), Draft()
-        self._is_leaving = False
+        self._is_plain, self._is_leaving = options.plain, False
 
     async def run(self, task: str | None) -> int:
         conversation = asyncio.create_task(self._converse(task))
@@ -87,6 +87,17 @@ class LineChat(Chat):
         self._draft.text += self._drafts.clipped(
             await asyncio.to_thread(clipboard.paste), self._draft
         )
+
+    async def dictate(self) -> None:
+        from ..voice.dictation import dictated
+        from .voice import LineSpeaker
+
+        if not sys.stdin.isatty():
+            raise UsageError("/voice needs a terminal.")
+        configuration = self.agent.configuration_of(self.session)
+        speaker = LineSpeaker(self.say, plain=self._is_plain)
+        self._draft.text += await self.cancellable(dictated(configuration, speaker))
+        self._prompts.forget_typed_keys()  # a second Enter would send it unread
 
     async def ask(self, question: str, if_backed_out: str = "n") -> str | None:
         try:

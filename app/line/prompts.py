@@ -49,9 +49,12 @@ class Prompts:
         if not os.isatty(0):
             print(question)
             return await _next_line()
+        self.forget_typed_keys()
+        return (await self.edit(question, "")).strip()
+
+    def forget_typed_keys(self) -> None:
         discard_typed_keys()
         clear_typeahead(self._answers.input)
-        return (await self.edit(question, "")).strip()
 
     def above(self, draw: Callable[[], None]) -> None:
         """Print without spoiling what is being typed."""

@@ -35,12 +35,15 @@ class Wishes:
     tests: bool
     as_json: bool
 
+    @property
+    def is_scripted(self) -> bool:
+        return self.yes or self.as_json or self.key_on_stdin or not _has_terminal()
+
 
 async def run_setup(configuration: Configuration, wishes: Wishes) -> Json:
     path = settings_path(configuration.home, configuration.project.root, wishes.owner)
     draft = _draft_from(configuration, wishes)
-    is_scripted = wishes.yes or wishes.as_json or wishes.key_on_stdin or not _has_terminal()
-    if is_scripted or (draft and draft.model and draft.described.type != "local"):
+    if wishes.is_scripted or (draft and draft.model and draft.described.type != "local"):
         draft = await _unattended(draft or await _found(configuration), wishes)
     else:
 
@@ -52,6 +55,12 @@ async def run_setup(configuration: Configuration, wishes: Wishes) -> Json:
             configuration, dialogue, begin=begin, owner=wishes.owner, tests=wishes.tests
         )
     return {"path": str(path), "model": draft.name, "keys": [*draft.keys], "tested": wishes.tests}
+
+
+def key_from_stdin() -> str:
+    if key := sys.stdin.readline().strip().lstrip("\ufeff"):
+        return key
+    raise UsageError("The key is empty.")
 
 
 def _has_terminal() -> bool:
@@ -86,7 +95,7 @@ def _draft_from(configuration: Configuration, wishes: Wishes) -> Draft | None:
     if wishes.key_variable is not None:
         questions.name_variable(draft, wishes.key_variable)
     if wishes.key_on_stdin:
-        questions.store_key(draft, sys.stdin.readline().strip().lstrip("\ufeff"))
+        questions.store_key(draft, key_from_stdin())
     return draft
 
 

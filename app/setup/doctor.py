@@ -60,6 +60,8 @@ async def examine(cwd: Path | None) -> AsyncIterator[Check]:
         yield Check("settings", "warning" if skipped else "ok", skipped or "Valid.")
         for name, check in _NEEDING_SETTINGS.items():
             yield await _outcome(name, partial(check, configuration))
+        if configuration.settings.voice.url:
+            yield await _outcome("voice", partial(_voice, configuration))
     yield Check(".env", *_stored_keys(piton_home() / ".env"))
     for name in _PROGRAMS:
         yield Check(name, *_program(name))
@@ -117,6 +119,14 @@ async def _jail(configuration: Configuration) -> Finding:
         finally:
             layout.tidy()
     return "ok", f"The {jail and jail.name} jail works."
+
+
+async def _voice(configuration: Configuration) -> Finding:
+    from ..voice.recorder import Recorder
+    from ..voice.transcriber import Transcriber
+
+    transcriber = Transcriber(configuration.settings.voice, configuration.environment)
+    return "ok", f"{Recorder().path} records, for {transcriber.address}."
 
 
 _NEEDING_SETTINGS = {"keys": _keys, "model": _model, "database": _database, "jail": _jail}

@@ -58,6 +58,7 @@ class PitonApp(App[int], inherit_bindings=False):
             "shift+tab": "with_chat('next_mode')",
             "ctrl+y": "with_chat('retry')",
             "ctrl+v": "with_chat('paste')",
+            "ctrl+g": "with_chat('dictate')",
         }.items()
     ]
 
@@ -128,9 +129,11 @@ class PitonApp(App[int], inherit_bindings=False):
         return await super().on_event(event)
 
     async def until_the_user_is_free(self) -> None:
-        """A question does not open over a list that the arrows are moving through."""
-        while len(self.screen_stack) > 1 or (
-            self.prompt.completions and self.prompt.completions.display
+        """No question opens over a list that the arrows are moving through, or a dictation."""
+        while (
+            len(self.screen_stack) > 1
+            or self.status.dictation
+            or (self.prompt.completions and self.prompt.completions.display)
         ):
             self.tell_progress("A question is waiting.")
             await asyncio.sleep(0.1)
@@ -189,6 +192,8 @@ class PitonApp(App[int], inherit_bindings=False):
             self.chat.start(getattr(keys, name)(self.chat))
 
     def action_escape(self) -> None:
+        if self.chat and self.chat.speaker.discard():
+            return
         if (completions := self.prompt.completions) and completions.display:
             completions.hold_for(self.prompt.text)
         elif self.focused is not self.prompt:
@@ -200,7 +205,9 @@ class PitonApp(App[int], inherit_bindings=False):
         if time.monotonic() - self._last_interrupt < _SECONDS_FOR_A_SECOND_PRESS:
             return self.leaving.set()
         self._last_interrupt = time.monotonic()
-        if self.chat and self.chat.is_busy:
+        if self.chat and self.chat.speaker.discard():
+            pass
+        elif self.chat and self.chat.is_busy:
             self.chat.cancel()
         elif self.prompt.text.strip():
             self.prompt.remember(self.prompt.draft)  # so that Up brings it back

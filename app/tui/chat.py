@@ -30,6 +30,7 @@ from .dialogs.picker import Picker
 from .dialogue import ScreenDialogue
 from .sidebar.sidebar import Sidebar
 from .viewer import Block
+from .voice import ScreenSpeaker
 
 if TYPE_CHECKING:
     from .app import PitonApp
@@ -48,6 +49,7 @@ class ScreenChat(Chat):
         self.app, self.status = app, app.status
         self.conversation, self.sidebar = Conversation(app.viewer), Sidebar(self)
         self.dialogue = self._dialogs = ScreenDialogue(app, self.say)
+        self.speaker = ScreenSpeaker(self)
         self._tasks: set[asyncio.Task[None]] = set()
         self._turns = 0  # under way; for a moment there are two, as one takes over
         self._last_in_line = self._being_handled = asyncio.Event()
@@ -136,6 +138,9 @@ class ScreenChat(Chat):
     async def paste(self) -> None:
         prompt, clip = self.app.prompt, await asyncio.to_thread(clipboard.paste)
         prompt.insert(prompt.drafts.clipped(clip, prompt.draft))
+
+    async def dictate(self) -> None:
+        self.start(self.speaker.start_or_stop(), is_quiet=True)  # later lines need not wait
 
     async def ask(self, question: str, if_backed_out: str = "n") -> str | None:
         answer = await Entry(question, about=self._last_said).ask(self.app)

@@ -23,6 +23,7 @@ _KEYS = [
     ("Tab", "Complete a /command or an @path."),
     ("!COMMAND", "Run it, and show the model; with !! only you see it."),
     ("Ctrl-V", "Paste an image, files or text from the clipboard."),
+    ("Ctrl-G", "Dictate into the prompt. Ctrl-G or Enter stops, and Esc discards."),
     ("Esc", "Cancel the run, or go back to the prompt."),
     ("Ctrl-C", "Cancel, or clear the prompt; twice, leave."),
     ("Ctrl-D", "Leave, if the prompt is empty."),
@@ -80,6 +81,10 @@ async def retry(chat: "ScreenChat") -> None:
 
 async def paste(chat: "ScreenChat") -> None:
     await chat.paste()
+
+
+async def dictate(chat: "ScreenChat") -> None:
+    await chat.speaker.press()
 
 
 async def files_of(chat: "ScreenChat") -> list[str]:

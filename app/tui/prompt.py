@@ -1,5 +1,6 @@
 """Where a message is typed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -26,6 +27,7 @@ class Prompt(TextArea):
         super().__init__(placeholder="Ask for anything. / commands, @ files, ! shell, F1 help")
         self.cursor_blink = self.highlight_cursor_line = False
         self.completions: Completions | None = None
+        self.instead_of_sending: Callable[[], None] | None = None  # commands are still sent
         self.drafts = drafts
         self._pills: dict[str, str] = {}
         self.earlier = drafts.history()
@@ -50,6 +52,12 @@ class Prompt(TextArea):
             )
         except UsageError as error:
             self.notify(str(error), severity="error", markup=False)
+
+    def insert_words(self, words: str) -> None:
+        """At the cursor, and apart from the words on either side."""
+        row, column = self.cursor_location
+        before, after = self.document[row][:column][-1:], self.document[row][column:][:1]
+        self.insert(" " * bool(before.strip()) + words + " " * bool(after.strip()))
 
     def remember(self, draft: Draft) -> None:
         if self.earlier[-1:] != [draft]:
@@ -115,7 +123,9 @@ class Prompt(TextArea):
         self.take_paste(event.text)
 
     def _submit(self) -> None:
-        if self.text.strip():
+        if self.instead_of_sending and not self.text.startswith("/"):
+            self.instead_of_sending()
+        elif self.text.strip():
             self.post_message(self.Submitted(Draft(self.text.strip(), self._pills)))
             self.draft = Draft()
 

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from rich.style import Style
 from rich.text import Text
 
 from ...core.text import printable
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _DOING = {"llm": "Thinking", "compact": "Compacting", "approve": "Waiting for you"}
+_ROOM_TO_SPARE = 90  # columns, from which even a voice button that is not set up is shown
 _MODE_STYLES = {"plan": "accent", "default": "muted", "yolo": "careful"}
 
 
@@ -27,8 +29,13 @@ class Status:
     retry: "tuple[Retrying, float] | None" = None  # and when it is due
     queued: int = 0
     hint: str = ""
+    dictation: str = ""  # how far it has come, while one is under way
 
     def activity(self, width: int) -> Text:
+        if self.dictation:
+            return Text.assemble(
+                (self.dictation, "careful"), (f"  {printable(self.hint)}", "warning")
+            )
         if self.hint or self.started is None:
             return Text(printable(self.hint), "warning")
         now = time.monotonic()
@@ -62,9 +69,17 @@ class Status:
             (f" · {tokens} tok · {cost} · ", "muted"),
             (self.node or "idle", "primary" if self.node else "muted"),
         )
+        if session.settings.voice.url or width >= _ROOM_TO_SPARE:
+            figures += Text.assemble(" ", self._voice_button())
         model = Text(printable(session.model))
         model.truncate(max(width - right.cell_len - figures.cell_len - 2, 8), overflow="ellipsis")
         return spread(model + right, figures, width)
+
+    def _voice_button(self) -> Text:
+        button = Text(" ● Voice ", "raised")
+        button.stylize("careful" if self.dictation else "muted")
+        button.stylize(Style(meta={"@click": "app.with_chat('dictate')"}))
+        return button
 
 
 def _short(count: int) -> str:

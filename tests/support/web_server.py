@@ -42,9 +42,11 @@ class WebServer(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        sent = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append(
-            SimpleNamespace(path=self.path, headers=self.headers, body=sent)
+            SimpleNamespace(
+                path=self.path, headers=self.headers, body=sent.decode(errors="surrogateescape")
+            )
         )
         page = self.server.pages.get(self.path, Page("No such page", status=404))
         body = page.body.encode() if isinstance(page.body, str) else page.body
