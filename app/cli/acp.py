@@ -25,7 +25,7 @@ def acp(
     from importlib.util import find_spec
 
     if not find_spec("acp"):
-        raise MissingExtra("piton acp", "acp")
+        raise MissingExtra("Serving an editor", "acp")
     from ..acp.serving import serve
 
     settings = {"model": model, "mode": mode, "max_steps": max_steps, "max_cost": max_cost}
