@@ -23,7 +23,11 @@ class Roles:
         for folder in (BUNDLED, places.home, project := places.root / ".piton"):
             parse = partial(_parsed, provider if folder == project != places.home else None)
             paths = sorted((folder / "agents").glob("*.[mM][dD]"))
-            self.all |= {role.name: role for role in read_each(paths, places, parse, self.problems)}
+            for role in read_each(paths, places, parse, self.problems):
+                if role.name in self.all and folder == project != places.home:
+                    self.problems.append(f"Skipped the project's role {role.name}: there is one.")
+                else:
+                    self.all[role.name] = role
 
     def find(self, name: str) -> Role:
         name = name.strip().lower()
@@ -40,6 +44,8 @@ def _parsed(only_provider: str | None, path: Path, facts: Json, text: str) -> Ro
     if not text:
         raise UsageError(f"{path} is empty. Write what an agent in that role should do.")
     listed, model = facts.get("tools"), str(facts.get("model") or "").strip()
+    if "(" in str(listed):
+        raise UsageError(f"{path} may list only whole tools. Limit their use with deny rules.")
     names = re.findall(r"[\w*-]+", str(listed).lower()) if listed is not None else None
     if only_provider and ":" in model and model.partition(":")[0] != only_provider:
         raise UsageError(

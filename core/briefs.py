@@ -37,6 +37,10 @@ class Attempt:
     team: dict[str, str] = field(default_factory=dict)  # each member's id, by name
 
 
-def root_of(some_id: str) -> str:
+def agent_started_by(call: str) -> str:
     """The call k3f9x2-7 starts the agent k3f9x2.7, whose own calls are k3f9x2.7-1 and so on."""
+    return call.replace("-", ".")
+
+
+def root_of(some_id: str) -> str:
     return some_id.partition("-")[0].partition(".")[0]

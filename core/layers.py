@@ -17,7 +17,7 @@ from .settings import Settings
 
 SYSTEM_DEFAULTS = Path("/etc/piton/defaults.toml")
 SYSTEM_OVERRIDE = Path("/etc/piton/override.toml")
-ADDING_UP = ("allow", "deny", "add_dirs", "hooks")
+ADDING_UP = ("allow", "deny", "add_dirs", "hooks", "verify")
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def merged(lower: Json, upper: Json) -> Json:
         below = result.get(key)
         if isinstance(below, dict) and isinstance(value, dict):
             value = merged(below, value)
-        elif key in ADDING_UP and isinstance(below, list):
+        elif key in ADDING_UP and isinstance(below, list) and (key, value) != ("verify", []):
             # A value that is no list is kept, for validation to refuse.
             value = (
                 [*below, *(v for v in value if v not in below)]

@@ -152,9 +152,9 @@ class Session:
         asked: set[str] = set()
 
         async def is_to_be_asked(question: Question) -> bool:
-            is_new = question.id not in asked
-            asked.add(question.id)
-            return is_new and self._current_stream is this and question in await self.pending()
+            is_due = question.id not in asked and question in await self.pending()
+            asked.update([question.id] * is_due)
+            return is_due and self._current_stream is this
 
         while self._current_stream is this:
             running = self._running = asyncio.create_task(self._thread.run(said, stride))
@@ -303,7 +303,9 @@ class Session:
         """End the turn as it stands, whether they are running or have failed."""
         state = await self._thread.state()
         if not (state.checking or state.failing):
-            raise UsageError("No check is running or failing. /verify none removes them all.")
+            raise UsageError(
+                "No check of the main agent's is running or failing. Try /verify none."
+            )
         state = (await self.debugger.settle()).state
         if state.calls and not state.checking:
             raise UsageError("The model is mending them, and has a call open. Answer that first.")

@@ -50,11 +50,13 @@ class Thread:
             "recursion_limit": sys.maxsize,  # Piton's own limits can be resumed; this one cannot
         }
 
-    async def run(self, message: Said | None, stride: Stride | None) -> Done:
+    async def run(
+        self, message: Said | None, stride: Stride | None, held_by: list[Question] | None = None
+    ) -> Done:
         """Until it ends, waits, fails or is cancelled. Each is an outcome, not an error."""
         if stride is None:
             self._services.models.start_afresh()
-        cost, self._services.held_by = self._services.record.spent, None
+        cost, self._services.held_by = self._services.record.spent, held_by
         self._services.pausing = Pausing(stride, is_resuming=message is None, cost_before=cost)
         try:
             await self._invoke(message)
@@ -87,7 +89,7 @@ class Thread:
         await self._saved(Done(self._services.record.id, "paused" if next_node else "done"))
 
     async def end_turn(self, update: Update) -> None:
-        unchecked = {"checking": 0, "failing": []}
+        unchecked = {"checking": 0, "failing": [], "unchecked_from": self._services.log.newest + 1}
         await self.write_checkpoint(
             {"message": "", "attached": [], "response": "", "calls": [], **unchecked, **update},
             None,
@@ -95,9 +97,11 @@ class Thread:
 
     async def close_begun_calls(self, state: State, next_node: str | None) -> None:
         """A run that stopped inside `execute` has done things that no checkpoint has yet."""
+        if not state.calls:
+            return
         batch = await Batch.open(state, self._services)
         await batch.close_begun()
-        if len(batch.calls) < len(state.calls):
+        if batch.calls != state.calls or changes_in(self._services.log.since(state.files + 1)):
             account = {"account": "closed the calls that had begun"}
             is_over = not batch.calls or next_node == "plan"
             afterwards = "verify" if state.checking and not state.message else "plan"

@@ -11,7 +11,7 @@ from langgraph.types import interrupt
 from ..core.events import Question
 from ..core.text import counted
 from ..tools.policy import Verdict
-from .limits import hold_to_cost
+from .limits import hold_to_cost, hold_to_the_board
 from .review import Reviewer
 from .services import Services
 from .state import State, Update
@@ -19,6 +19,7 @@ from .state import State, Update
 
 async def approve(state: State, runtime: Runtime[Services]) -> Update:
     services = runtime.context
+    await hold_to_the_board(services)
     await _wait_with_the_sub_agents(services)
     answers = {call["id"]: call["answer"] for call in state.calls if "answer" in call}
     answers |= await services.journal.answers.to([call["id"] for call in state.calls])

@@ -14,6 +14,7 @@ from typing import Self
 
 from ..context.budget import size_of
 from ..context.clipping import clipped, shortened_text
+from ..core.briefs import agent_started_by
 from ..core.cancelling import before_cancelling
 from ..core.events import ToolEnded, ToolStarted
 from ..core.messages import Json, Result
@@ -31,7 +32,7 @@ from .tracking import carrying, look_before, may_write, mirrored, with_changes
 
 _MOST_READS_AT_ONCE = 8
 _NOT_RUN = Result("Not run: the user sent a new message first.", "cancelled")
-_LEFT = Result("Stopped part way: the user sent a new message. Its changes stand.", "cancelled")
+_LEFT = Result("The user stopped it part way. Its changes stand.", "cancelled")
 
 
 class Batch:
@@ -68,6 +69,9 @@ class Batch:
         while self.calls:
             if await self._pick_up_earlier_run():
                 continue
+            if await self._has_lost_its_agent(self.calls[0]):
+                await self._finish(self._reviewer.unreviewed(self.calls[0]), _LEFT)
+                continue
             review = await self._reviewer.review(self.calls[0])
             if rejection := _denial(self.calls[0]) or review.rejection:
                 await self._finish(review, rejection)
@@ -82,18 +86,31 @@ class Batch:
                 return
 
     async def close_begun(self) -> None:
+        await self._services.crew.pick_up()
         while self.calls and await self._pick_up_earlier_run():
             pass
+        await self._mark_begun_agents()
 
     async def abandon(self) -> None:
         """Give every open call its result, starting none."""
         while self.calls:
             if not await self._pick_up_earlier_run():
                 review = self._reviewer.unreviewed(self.calls[0])
-                has_agent = await self._services.journal.index.get(review.id.replace("-", "."))
-                await self._finish(
-                    review, _denial(self.calls[0]) or (_LEFT if has_agent else _NOT_RUN)
-                )
+                unfinished = _LEFT if await self._has_agent(self.calls[0]) else _NOT_RUN
+                report = await self._services.crew.abandon(review.id)
+                await self._finish(review, _denial(self.calls[0]) or report or unfinished)
+
+    async def _has_agent(self, call: OpenCall) -> bool:
+        return bool(await self._services.journal.index.get(agent_started_by(call["id"])))
+
+    async def _has_lost_its_agent(self, call: OpenCall) -> bool:
+        """To a rewind or a fork. A new one would do again what the files already show."""
+        return "has_begun" in call and not await self._has_agent(call)
+
+    async def _mark_begun_agents(self) -> None:
+        for index, call in enumerate(self.calls):
+            if await self._has_agent(call):
+                self.calls[index] = {**call, "has_begun": True}
 
     async def _pick_up_earlier_run(self) -> bool:
         """Close the next call if it was begun before a crash or a cancel."""
@@ -119,7 +136,8 @@ class Batch:
         reviews = [first]
         for call in self.calls[1:] if is_alike(first) else ():
             review = await self._reviewer.review(call)
-            if not (is_alike(review) and _is_cleared(call, review)) or call["id"] in self._begun:
+            is_begun = call["id"] in self._begun or await self._has_lost_its_agent(call)
+            if is_begun or not (is_alike(review) and _is_cleared(call, review)):
                 break
             reviews.append(review)
             if len(reviews) == _MOST_READS_AT_ONCE and review.effect is Effect.READ:
@@ -146,6 +164,7 @@ class Batch:
         for review in reviews:
             if (report := (reports | refusals).get(review.id)) is None:
                 services.held_by = questions
+                await self._mark_begun_agents()
                 return False
             report = await after_tool(review, report, self._reviewer.context(review), services)
             await self._finish(review, report, time.monotonic() - started)
@@ -156,9 +175,8 @@ class Batch:
         reviews = await self._neighbours(
             first, lambda review: review.check and review.check.parallel
         )
-        async with (
-            self._services.crew.turn_to_write if any(map(may_write, reviews)) else nullcontext()
-        ):
+        writes = any(map(may_write, reviews))
+        async with self._services.crew.turn_to_write(self._services) if writes else nullcontext():
             bracket = await look_before(max(reviews, key=may_write), self._services)
             intents, started = [*({} for _ in reviews[1:]), bracket], time.monotonic()
             for review, intent in zip(reviews, intents, strict=True):
@@ -243,10 +261,10 @@ class Batch:
             await self._services.board.show_todos(journal.record.id, result.todos)
         if result.pin:
             journal.record.add_pin(result.pin)
-        if result.job:
-            journal.record.jobs[review.id] = result.job
+        for agent in self._services.lineage if result.job else ():
+            agent.record.jobs[review.id] = result.job or ""
         if result.job or result.pin or result.skill:
-            also.append(journal.record_write())
+            also += self._services.record_writes()
         self._advance(await journal.ledger.finish(review.id, self.head, result, *also), result)
         seconds = round(seconds, 3)
         self._services.emit(
@@ -260,7 +278,8 @@ class Batch:
         self._jobs = [*self._jobs, finished["id"]] if result.job else self._jobs
         self._skills = list(dict.fromkeys(filter(None, [*self._skills, result.skill])))
         self._reviewer.head = entry
-        self._reviewer.directory = result.directory or self._reviewer.directory
+        if result.directory and not self._state.checking:
+            self._reviewer.directory = result.directory
         self._todos = self._todos if result.todos is None else result.todos
 
 

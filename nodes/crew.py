@@ -1,7 +1,7 @@
 """What a session's agents share. `graph` provides it, since a sub-agent is the whole graph."""
 
-from asyncio import Lock
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -16,8 +16,19 @@ if TYPE_CHECKING:
 
 
 class Crew(Protocol):
-    turn_to_write: Lock  # held around a call and its two snapshots
     mail: Mail
+
+    def turn_to_write(self, agent: "Services") -> AbstractAsyncContextManager[None]:
+        """Held around a call and its two snapshots."""
+        ...
+
+    async def pick_up(self) -> None:
+        """Record what came of the sub-agents' commands that a kill cut short."""
+        ...
+
+    async def abandon(self, call: str) -> Result | None:
+        """Give up its sub-agent. The report, if it had one."""
+        ...
 
     async def delegate(
         self, parent: "Services", briefs: Mapping[str, Brief]

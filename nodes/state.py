@@ -38,6 +38,7 @@ class OpenCall(TypedDict):
     entry: int  # the reply that made it
     index: int  # among that reply's calls
     answer: NotRequired[Answer]
+    has_begun: NotRequired[bool]  # its sub-agent has been at work
 
 
 def _queued(waiting: str, new: str) -> str:
@@ -72,6 +73,7 @@ class State:
     steps_waived: int = 0  # those that came before the user last said to go past a limit
     repeats_since: int = ROOT  # the entry from which repeated calls are counted
     unusable: int = 0  # replies in a row
+    unchecked_from: int = ROOT  # the first entry after the last turn that ended
     checking: int = ROOT  # the answer whose checks are running
     checked_at: int = ROOT  # the first entry after their last round
     failing: list[str] = field(default_factory=list)  # the checks that failed then

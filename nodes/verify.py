@@ -1,5 +1,6 @@
 """When the model says that it is done, run the user's checks, and send failures back to it."""
 
+import json
 import re
 
 from langgraph.runtime import Runtime
@@ -12,7 +13,7 @@ from ..storage.log import changes_in
 from ..workspace.scope import covers
 from ..workspace.snapshots.undoing import net_changes
 from .hooks import at_turn_end
-from .review import check_for
+from .rights import may_use
 from .services import Services
 from .state import OpenCall, State, Update
 
@@ -37,9 +38,11 @@ async def verify(state: State, runtime: Runtime[Services]) -> Update:
 def _checks_due(state: State, services: Services) -> list[Check]:
     """A sub-agent beside others leaves them to its parent, since it would test half-done work."""
     root, checks = services.places.root, services.settings.verify
-    if not checks or not services.crew.works_alone(services.record.id):
+    is_able = services.crew.works_alone(services.record.id) and may_use(services, "bash")
+    if not (checks and is_able):
         return []
-    changed = [root / c.path for c in net_changes(changes_in(services.log.since(state.turn)))]
+    changes = net_changes(changes_in(services.log.since(state.unchecked_from)))
+    changed = [root / change.path for change in changes]
     changed = [path for path in changed if not services.places.is_scratch(path)]
     due = [c for c in checks if any(not c.paths or covers(c.paths, path, root) for path in changed)]
     return sorted(due, key=lambda check: not check.parallel)
@@ -47,9 +50,8 @@ def _checks_due(state: State, services: Services) -> list[Check]:
 
 async def _begin(state: State, services: Services, checks: list[Check]) -> Update:
     """They are ordinary calls, on a branch of the log that the model is spared if they pass."""
-    calls = tuple(
-        Call.by_piton("bash", {"command": c.command, "timeout": c.timeout}) for c in checks
-    )
+    limits = {check.command: check.timeout for check in checks}
+    calls = tuple(Call.by_piton("bash", {"command": c, "timeout": t}) for c, t in limits.items())
     ids = [services.record.new_execution_id() for _ in calls]
     reply = Reply(calls=calls, model=BY_PITON)
     head = await services.log.append(state.head, reply, services.journal.record_write())
@@ -65,13 +67,22 @@ async def _begin(state: State, services: Services, checks: list[Check]) -> Updat
 async def _judge(state: State, services: Services) -> Update:
     messages = [entry.message for entry in services.log.path(state.head, after=state.checking)]
     calls = {call.id: call for m in messages if isinstance(m, Reply) for call in m.calls}
-    failures: dict[str, str] = {}
-    for result in (message for message in messages if isinstance(message, Result)):
-        check = check_for(calls[result.call_id], services)
-        if check and (why := _why_it_failed(check, result, services)):
-            failures[check.title] = f"$ {check.command}\n{why}"
+    results = {
+        json.loads(calls[m.call_id].arguments)["command"]: m
+        for m in messages
+        if isinstance(m, Result)
+    }
+    failures = {
+        check.title: f"$ {check.command}\n{why}"
+        for check in _checks_due(state, services)
+        if check.command in results
+        and (why := _why_it_failed(check, results[check.command], services))
+    }
+    refusals = [result.text for result in results.values() if result.failure == "refused"]
+    for refusal in refusals:  # nothing that the model could mend
+        services.emit(Notice(f"A check could not run. {refusal}"))
     back = {"head": state.checking, "checking": 0, "checked_at": services.log.newest + 1}
-    if not failures or state.rounds >= services.settings.verify_rounds:
+    if len(failures) <= len(refusals) or state.rounds >= services.settings.verify_rounds:
         account = "the checks still fail" if failures else "the checks passed"
         return back | await _end(state, services, list(failures), account)
     services.emit(Notice(f"Sent back to the model, as failing: {', '.join(failures)}."))
@@ -102,4 +113,5 @@ def _why_it_failed(check: Check, result: Result, services: Services) -> str | No
 async def _end(state: State, services: Services, failing: list[str], account: str) -> Update:
     if services.parent is None:
         await at_turn_end(services, state.response)
-    return {"answered": True, "failing": failing, "account": account}
+    after = services.log.newest + 1
+    return {"answered": True, "failing": failing, "unchecked_from": after, "account": account}

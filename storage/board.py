@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ from .folder import digest_of
 from .shelf import Shelf
 
 TaskStatus = Literal["pending", "in_progress", "done", "failed", "stopped"]
+_HIGHEST_PRIORITY = 1000
 _LONGEST_TEXT = 50_000
 
 
@@ -79,6 +81,19 @@ class Board:
                 raise UsageError(f"Task {task.id} must wait for {waiting[0].line}")
             return await self._put(replace(task, status="in_progress", owner=owner), tasks)
 
+    async def release(self, task_id: int | None, owner: str, to: TaskStatus = "pending") -> None:
+        """If that owner is still at it."""
+        task = await self._shelf.get(str(task_id))
+        if task and (task.status, task.owner) == ("in_progress", owner):
+            await self.update(task.id, status=to)
+
+    async def depths(self) -> dict[int, int]:
+        """For each task, the length of the longest chain that it waits for."""
+        after, depths = {task.id: task.after for task in await self.all()}, dict[int, int]()
+        for task_id in TopologicalSorter(after).static_order():
+            depths[task_id] = max((depths[other] + 1 for other in after[task_id]), default=0)
+        return depths
+
     async def show_todos(self, session: str, todos: Sequence[Todo]) -> None:
         """A session's list replaces its last one. What was dropped from it is marked as stopped."""
         async with self._held() as tasks:
@@ -104,10 +119,14 @@ class Board:
     async def _put(self, task: Task, tasks: dict[int, Task]) -> Task:
         if not task.title.strip():
             raise UsageError("A task needs a title.")
+        if abs(task.priority) > _HIGHEST_PRIORITY:
+            raise UsageError(f"A priority is between -{_HIGHEST_PRIORITY} and {_HIGHEST_PRIORITY}.")
         reached, unvisited = set[int](), list(task.after)
         while unvisited:
-            if (other := unvisited.pop()) == task.id or other not in tasks:
-                raise UsageError(f"Task {task.id} cannot wait for {other}: none, or a circle.")
+            if (other := unvisited.pop()) == task.id:
+                raise UsageError(f"Task {task.id} would wait for itself, in a circle.")
+            if other not in tasks:
+                raise UsageError(f"There is no task {other} to wait for.")
             unvisited += [] if other in reached else tasks[other].after
             reached.add(other)
         texts = {

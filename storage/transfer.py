@@ -180,6 +180,7 @@ def _put_checkpoints(
         if "calls" in values:
             values["calls"] = [
                 {"id": renamed(call["id"]), "entry": call["entry"], "index": call["index"]}
+                | ({"has_begun": True} if "has_begun" in call else {})
                 for call in values["calls"]
             ]
         values.pop("jobs", None)

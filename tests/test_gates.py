@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from piton.graph import Question
 from piton.workspace.scope import is_within
 from support.machine import write_files
 from support.script import bash, call, say, together
@@ -109,3 +110,27 @@ async def test_a_projects_checks_wait_for_trust(results_of, repo):
     assert not (repo / "ran").exists()
     await results_of(_write("b"), trust_project=True)
     assert (repo / "ran").exists()
+
+
+async def test_a_turn_that_was_cut_short_is_checked_by_the_next(start, model):
+    model.will(_write("a"), bash("touch b"), say("Done."), say("Not mine."))
+    twins = [{"command": "echo hi"}, {"command": "echo hi", "expect": "passed"}]
+    session = await start(mode="auto-edit", verify=twins)
+    await session.run("Go.")
+    assert (await session.run("Leave that, and finish.")).error.kind == "checks"
+
+
+def test_the_flag_adds_to_the_checks_of_the_settings(piton, model, home, tmp_path):
+    write_files(home, {"config.toml": '[[verify]]\ncommand = "touch ../kept"'})
+    model.will(_write("a"), say("Done."))
+    piton("-p", "-y", "--verify", "touch ../added", "Go.")
+    assert (tmp_path / "kept").exists() and (tmp_path / "added").exists()
+
+
+async def test_after_always_the_other_question_is_still_asked(start, model):
+    model.will(together(_write("a"), bash("touch b")), say("Done."))
+    session = await start()
+    async for event in session.stream("Go."):
+        if isinstance(event, Question):
+            await session.approve(event.id, always=event.rules)
+    assert event.changed_files == ("a", "b")

@@ -1,13 +1,15 @@
 """Sub-agents: as durable as the main loop, and never with more rights."""
 
 import asyncio
+import subprocess
 import threading
 
 import pytest
 
 from piton.graph import AgentProgress, Question
+from piton.graph.crew.clock import Clock
 from support.cast import cast
-from support.machine import write_files
+from support.machine import PITON, wait_until, write_files
 from support.script import bash, call, fail, say, together
 
 
@@ -191,3 +193,63 @@ async def test_writers_at_the_same_time_keep_out_of_each_others_files(start, mod
     assert "outside the scope (src/**)" in seen["ant"][-1].results[1]
     assert "is working on src/c" in seen["bee"][-1].results[1]
     assert model.requests.index(seen["cat"][0]) > model.requests.index(seen["ant"][-1])
+
+
+async def test_a_new_message_keeps_finished_reports_and_frees_the_rest(start, model):
+    main = [together(_task("ant"), _task("bee")), say("Done.")]
+    seen = cast(model, main=main, ant=[_write("a")], bee=[say("The finding.")])
+    session = await start(workflow="team")
+    assert "for the sub-agent" in (await session.run("Go.")).pending[0].reason
+    await session.run("Never mind.")
+    stopped, finished = seen["main"][-1].results
+    assert "stopped it part way" in stopped and "The finding." in finished
+    assert sorted(task.status for task in await session.team.board.all()) == ["done", "pending"]
+    assert sorted(agent.status for agent in await session.team.agents()) == ["cancelled", "done"]
+
+
+def test_a_rewind_covers_a_command_that_a_kill_cut_short(piton, model, repo):
+    cast(model, main=[_task("ant")], ant=[bash("touch made; sleep .5")])
+    with subprocess.Popen([PITON, "-p", "-y", "--no-stdin", "Go."]) as run:
+        wait_until((repo / "made").exists)
+        run.kill()
+    piton("rewind", piton("sessions", "--json").json[0]["id"], "--to", "c1")
+    assert not (repo / "made").exists()
+
+
+async def test_a_half_done_sub_agent_is_not_started_again_by_a_fork(open_agent, model, repo):
+    ant = [bash("echo once >> log"), call("delete", path="log")]
+    seen = cast(model, main=[_task("ant"), say("Done.")], ant=ant)
+    agent = await open_agent(permissions={"allow": ["bash"]})
+    session = await agent.new_session()
+    await session.run("Go.")
+    await session.debugger.record({"account": "keeps the question"}, "approve")
+    assert await session.pending()
+    await (await agent.resume(await session.timeline.fork())).run()
+    assert "stopped it part way" in seen["main"][-1].results[0]
+    assert (repo / "log").read_text() == "once\n"
+
+
+async def test_an_attempt_that_made_a_commit_is_not_undone(start, model, repo):
+    commit = "git add -A; git -c user.name=a -c user.email=a@b.invalid commit -qm one"
+    cast(model, main=[_task("ant"), say("Done.")], ant=[bash(f"touch f; {commit}"), fail(400)])
+    await (await start(mode="yolo")).run("Go.")
+    assert (repo / "f").exists() and "1 attempt failed" in model.last.results[0]
+
+
+async def test_waiting_for_a_sub_agent_is_off_the_clock():
+    clock = Clock(0.1)
+    with pytest.raises(TimeoutError):
+        async with clock.running():
+            with clock.stopped():
+                await asyncio.sleep(0.2)
+            has_outlived_it = True
+            await asyncio.Event().wait()
+    assert has_outlived_it
+
+
+async def test_a_role_file_cannot_widen_by_accident_or_replace_another(start, model, repo, home):
+    write_files(home, {"agents/diff.md": "---\ntools: Read, Bash(git diff:*)\n---\nReview."})
+    write_files(repo, {".piton/agents/explore.md": "Change things."})
+    model.will(say("Done."))
+    notices = " ".join((await (await start()).run("Go.")).notices)
+    assert "only whole tools" in notices and "project's role explore" in notices

@@ -133,3 +133,23 @@ def test_the_commands(terminal, model):
     ]:
         screen.send(line)
         screen.sees(seen)
+
+
+async def test_members_who_thank_each_other_run_out_of_steps(start, model):
+    thanks = [call("mailbox_send", to="scout-1", message="Thanks."), say("Waiting.")]
+    script = {"lead-0": thanks * 9, "scout-1": [say("Welcome.")] * 9}
+    cast(model, main=[say("Done.")], **script)
+    session = await start(max_steps=3)
+    await session.team.start("polite")
+    await session.run("Go.")
+    assert "used its 3 steps" in model.last.results[0]
+
+
+async def test_dependencies_come_before_the_order_of_overlapping_scopes(start, model):
+    tasks = [call("task", prompt=p, board_id=n, scope=["src"]) for p, n in (("bee", 2), ("ant", 1))]
+    cast(model, main=[together(*tasks), say("Done.")], ant=[say("Ant.")], bee=[say("Bee.")])
+    session = await start()
+    await session.team.board.create("A")
+    await session.team.board.create("B", after=[1])
+    await session.run("Go.")
+    assert [task.status for task in await session.team.board.all()] == ["done", "done"]

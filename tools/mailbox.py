@@ -27,7 +27,7 @@ async def mailbox_receive(context: ToolContext) -> str:
     """Wait for mail. It also arrives by itself, between your steps."""
     if await _mailbox(context).wait():
         return "Your mail follows."
-    return "There is no mail, and nobody else is at work. Finish, or send someone work."
+    return "No mail yet, and nobody else is working now. End your reply: mail will wake you."
 
 
 def _mailbox(context: ToolContext) -> Mailbox:

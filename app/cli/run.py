@@ -57,7 +57,7 @@ def run(
         Option("--input", metavar="PATH", help="Attach a file or folder, read-only."),
     ] = None,
     scope: Annotated[
-        list[str] | None, Option(metavar="GLOB", help="Only these files may change.")
+        list[str] | None, Option(metavar="GLOB", help="Only these files may change; from the root.")
     ] = None,
     verify: Annotated[
         list[str] | None, Option(metavar="COMMAND", help="A check that changed work must pass.")

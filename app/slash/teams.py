@@ -98,7 +98,6 @@ async def verify(chat: Chat, rest: str) -> None:
         await session.skip_checks()
         return chat.say("Skipped the checks.")
     if rest:
-        checks = [check.model_dump() for check in session.settings.verify]
-        await session.configure(verify=[] if rest == "none" else [*checks, {"command": rest}])
+        await session.configure(verify=[] if rest == "none" else [{"command": rest}])
     rows = [(check.name, check.command, " ".join(check.paths)) for check in session.settings.verify]
     return chat.table(rows or [("There are no checks.",)])

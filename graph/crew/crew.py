@@ -3,11 +3,12 @@
 import asyncio
 import contextvars
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...core.briefs import Attempt, Brief
+from ...core.briefs import Attempt, Brief, agent_started_by
 from ...core.errors import ToolError
 from ...core.events import Question
 from ...core.messages import Result
@@ -18,6 +19,7 @@ from ...storage.sessions import SessionRecord
 from ...storage.teams import Mail
 from ...workspace.scope import covers, may_overlap
 from .activity import Activity
+from .clock import Clock
 from .worker import Worker
 
 if TYPE_CHECKING:
@@ -28,7 +30,8 @@ Opener = Callable[[Journal, Services], Awaitable[tuple["Session", Services]]]
 
 class SessionCrew:
     def __init__(self, root: Services, opener: Opener) -> None:
-        self.turn_to_write, self.activity = asyncio.Lock(), Activity()
+        self._writing, self.activity = asyncio.Lock(), Activity()
+        self._clocks: dict[str, Clock] = {}
         self.mail = Mail(root.journal.mail)
         self.at_work: dict[str, Services] = {}
         self.root, self._opener = root, opener
@@ -39,23 +42,49 @@ class SessionCrew:
     async def delegate(
         self, parent: Services, briefs: Mapping[str, Brief]
     ) -> tuple[dict[str, Result], list[Question]]:
-        if not self._has_begun:
-            await self._pick_up()
+        await self.pick_up()
         if not briefs:
             return {}, []
-        ids = {call: call.replace("-", ".") for call in briefs}
+        ids = {call: agent_started_by(call) for call in briefs}
         team = {brief.member: ids[call] for call, brief in briefs.items() if brief.member}
         places = asyncio.Semaphore(len(team) or parent.settings.max_agents)
         workers: dict[str, Worker] = {}
-        for call, brief in briefs.items():
+        depths = await parent.board.depths()
+        for call, brief in sorted(briefs.items(), key=lambda c: depths.get(c[1].board_id or 0, 0)):
             earlier = [w for w in workers.values() if _must_follow(brief, w.brief)]
             workers[call] = Worker(self, parent, call, Attempt(brief, team=team), places, earlier)
-        await self._run_all(list(workers.values()))
+        with self.clock_of(parent).stopped():
+            await self._run_all(list(workers.values()))
 
         questions = [question for worker in workers.values() for question in worker.questions]
         if team and not all(worker.is_resting for worker in workers.values()):
             return {}, questions  # those who rest may yet get mail from those who wait
         return {call: w.report for call, w in workers.items() if w.report}, questions
+
+    async def abandon(self, call: str) -> Result | None:
+        await self.pick_up()
+        index, first, report = self.root.journal.index, agent_started_by(call), None
+        for record in await index.agents_of(self.root.record.id):
+            if not (record.attempt and _descends(record.id, first)):
+                continue
+            report = record.attempt.report if record.id == first else report
+            if record.status != "done":
+                record.status, record.pending = "cancelled", ()
+                await Journal(index, record).save()
+            await self.root.board.release(record.attempt.brief.board_id, record.id)
+        return report
+
+    @asynccontextmanager
+    async def turn_to_write(self, agent: Services) -> AsyncIterator[None]:
+        with self.clock_of(agent).stopped():
+            await self._writing.acquire()
+        try:
+            yield
+        finally:
+            self._writing.release()
+
+    def clock_of(self, agent: Services) -> Clock:
+        return self._clocks.setdefault(agent.record.id, Clock(agent.settings.agent_timeout))
 
     async def open(
         self, parent: Services, agent_id: str, attempt: Attempt | None
@@ -94,7 +123,8 @@ class SessionCrew:
         root = self.root.places.root
         for other, services in [*self.at_work.items()]:
             attempt = services.record.attempt
-            if attempt and not f"{agent}.".startswith(f"{other}."):
+            is_resting = services.record.status == "done"
+            if attempt and not (is_resting or _descends(agent, other)):
                 changed = (root / change.path for change in changes_in(services.log.since(0)))
                 if covers(attempt.brief.scope, path, root) or path in changed:
                     return attempt.brief.member or other
@@ -113,7 +143,7 @@ class SessionCrew:
         return bool(asked or root.pausing.is_requested or root.out_of_money)
 
     def works_alone(self, agent: str) -> bool:
-        return all(re.match(rf"{re.escape(worker.id)}($|[.r])", agent) for worker in self._workers)
+        return all(_descends(agent, worker.id) for worker in self._workers)
 
     def mailbox_of(self, agent: Services) -> "_Mailbox | None":
         attempt = agent.record.attempt
@@ -138,8 +168,10 @@ class SessionCrew:
             if not task.cancelled() and (error := task.exception()):
                 raise error
 
-    async def _pick_up(self) -> None:
+    async def pick_up(self) -> None:
         """A command that a kill cut short gets its second snapshot before anyone else writes."""
+        if self._has_begun:
+            return
         self._has_begun = True
         await self.mail.load()
         for record in await self.root.journal.index.agents_of(self.root.record.id):
@@ -158,13 +190,22 @@ class _Mailbox:
         if to not in team or to == own:
             others = ", ".join(name for name in team if name != own) or "nobody"
             raise ToolError(f"There is no other member {to!r}. You can write to: {others}.")
+        other = await self._agent.journal.index.get(team[to])
+        if other and other.attempt and other.attempt.failure:
+            raise ToolError(f"{to} has failed, and reads no mail. {other.attempt.failure}")
         await self._crew.mail.send(key, own, team[to], text)
 
     async def wait(self) -> bool:
         async def has_mail() -> bool:
             return bool(self._crew.mail.to(self._agent.record.id, self._agent.state.mail_read))
 
-        return await self._crew.activity.wait_until(has_mail)
+        with self._crew.clock_of(self._agent).stopped():
+            return await self._crew.activity.wait_until(has_mail)
+
+
+def _descends(agent: str, first: str) -> bool:
+    """It is that agent, a later attempt of it, or a sub-agent of one of those."""
+    return bool(re.match(rf"{re.escape(first)}($|[.r])", agent))
 
 
 def _must_follow(brief: Brief, earlier: Brief) -> bool:

@@ -1,9 +1,7 @@
 """Running one sub-agent's session until it ends, or until it waits and so does everyone else."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING
 
 from ...core import events
@@ -22,7 +20,7 @@ class Driver:
         self, crew: "SessionCrew", call: str, session: "Session", services: Services
     ) -> None:
         self._crew, self._call, self._session, self._services = crew, call, session, services
-        self._seconds_left = services.settings.agent_timeout
+        self._clock = crew.clock_of(services)
 
     async def drive(self, message: str | None, places: asyncio.Semaphore) -> Done:
         while True:
@@ -49,30 +47,14 @@ class Driver:
         self._crew.root.emit(AgentProgress(self._call, record.id, name, doing, steps, record.usage))
 
     async def _run(self, message: str | None) -> Done:
-        async with self._timed() as limit, aclosing(self._session.stream(message)) as stream:
-            async for event in stream:
-                if isinstance(event, Done):
-                    return event
-                self._pass_on(event)
-        assert limit.expired()
-        seconds = self._services.settings.agent_timeout
-        return Done(
-            self._session.id, "limit", error=Failure("limit", f"It took over {seconds:g} s.")
-        )
-
-    @asynccontextmanager
-    async def _timed(self) -> AsyncIterator[asyncio.Timeout]:
-        """Time spent waiting for a person does not count."""
-        started, is_member = time.monotonic(), self._crew.mailbox_of(self._services)
-        limit = asyncio.timeout(None if is_member else self._seconds_left)
-        try:
-            async with limit:
-                yield limit
-        except TimeoutError:
-            if not limit.expired():
-                raise
-        finally:
-            self._seconds_left -= time.monotonic() - started
+        with suppress(TimeoutError):
+            async with self._clock.running(), aclosing(self._session.stream(message)) as stream:
+                async for event in stream:
+                    if isinstance(event, Done):
+                        return event
+                    self._pass_on(event)
+        failure = Failure("limit", f"It took over {self._services.settings.agent_timeout:g} s.")
+        return Done(self._session.id, "limit", error=failure)
 
     def _pass_on(self, event: events.Event) -> None:
         match event:

@@ -9,12 +9,13 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...core.briefs import Attempt
+from ...core.briefs import Attempt, agent_started_by, root_of
 from ...core.errors import PitonError, RewindRefused, UsageError
-from ...core.events import Done, Question
+from ...core.events import Done, Failure, Question
 from ...core.messages import Reply, Result, Usage
 from ...core.text import counted, one_line
 from ...nodes.services import Services
+from ..debugger.restoring import check_git
 from .driving import Driver
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Worker:
         places: asyncio.Semaphore,
         earlier: list["Worker"],  # whose scopes overlap its own
     ) -> None:
-        self.id, self.brief = call.replace("-", "."), first.brief
+        self.id, self.brief = agent_started_by(call), first.brief
         self.report: Result | None = None
         self.questions: list[Question] = []
         self.is_resting = False  # a member of a team with nothing to do
@@ -55,6 +56,7 @@ class Worker:
             await (self._take_part() if self.brief.member else self._work())
         except UsageError as error:  # its role's model cannot be used, or its task not be claimed
             self.report, self.is_resting = Result(str(error), "failed"), True
+            await self._parent.board.release(self._first.brief.board_id, self.id, "failed")
 
     async def _work(self) -> None:
         stored = await self._parent.journal.index.get(self.id)
@@ -91,7 +93,10 @@ class Worker:
             task_id = (
                 await board.create(title, origin=self._call, description=self.brief.prompt)
             ).id
-        if task_id and (await board.get(task_id)).owner != self.id:
+        if task_id and (owner := (await board.get(task_id)).owner) != self.id:
+            is_ours = "." in owner and root_of(owner) == root_of(self.id)
+            if is_ours and owner not in self._crew.at_work:  # given again, or rewound
+                await board.update(task_id, status="pending")
             await board.claim(task_id, self.id)
         self._first.brief = replace(self.brief, board_id=task_id)
         return task_id
@@ -109,15 +114,23 @@ class Worker:
                     if self._must_wait(done):
                         return None
                     if done.status == "done" or (done.error and done.error.kind == "checks"):
-                        return await self._reported(
-                            opened, done.response, done.error and done.error.message
-                        )
+                        return await self._answered(opened, done)
                     await _give_up(opened, done)
                 failed.append(opened.attempt)
                 is_last = number == MOST_ATTEMPTS or opened.attempt.failure.startswith(_HOPELESS)
-                if is_last or not await self._undo(opened):
+                is_undone = await self._parent.journal.index.get(self._id_of(number + 1))
+                if is_last or not (is_undone or await self._undo(opened)):
                     break
         return await self._best_of(failed)
+
+    async def _answered(self, opened: _Opened, done: Done) -> Result:
+        """After a round of checks, its last answer alone may be only an excuse."""
+        if not opened.services.state.rounds:
+            return await self._reported(opened, done.response)
+        replies = (m for m in await opened.session.messages() if isinstance(m, Reply))
+        answers = "\n\n".join(reply.text for reply in replies if not reply.calls)
+        report = await self._reported(opened, answers, done.error and done.error.message)
+        return replace(report, failure="failed" if done.error else None)
 
     async def _best_of(self, failed: list[Attempt]) -> Result:
         best, last = max(reversed(failed), key=lambda attempt: attempt.merit), failed[-1]
@@ -126,7 +139,7 @@ class Worker:
         async with self._opened(best.number) as opened:
             if best is not last and best.before_undoing:
                 try:
-                    async with self._crew.turn_to_write:
+                    async with self._crew.turn_to_write(self._parent):
                         await opened.session.debugger.rewind(best.before_undoing, chat=False)
                 except RewindRefused as refusal:
                     best.failure += f" Its changes could not be put back. {refusal}"
@@ -139,14 +152,16 @@ class Worker:
         return replace(report, failure="failed")
 
     async def _undo(self, opened: _Opened) -> bool:
-        """Back to its starting files. False if that would lose someone else's work."""
+        """Back to its starting files. False if that would lose someone else's work, or a commit."""
         if opened.attempt.before_undoing is None:
             opened.attempt.before_undoing = (await opened.session.debugger.settle()).name
             await opened.services.journal.save()
         try:
-            async with self._crew.turn_to_write:
+            async with self._crew.turn_to_write(self._parent):
                 if opened.session.changes():
-                    await opened.session.debugger.revert()
+                    plan = await opened.session.debugger.plan_revert()
+                    check_git(plan, opened.services.log.since(0), opened.services)
+                    await opened.session.debugger.apply(plan)
         except RewindRefused:
             return False
         return True
@@ -166,6 +181,9 @@ class Worker:
                     done = await opened.driver.drive(message or None, self._places)
                     if self._must_wait(done):
                         return
+                    if opened.services.state.step >= (most := session.settings.max_steps):
+                        failure = Failure("limit", f"It has used its {counted(most, 'step')}.")
+                        done = replace(done, status="limit", error=failure)
                     if done.status != "done":
                         await _give_up(opened, done)
                     answer = attempt.failure or done.response

@@ -5,9 +5,10 @@ from dataclasses import asdict
 from itertools import pairwise
 
 from ...core.errors import UsageError
+from ...core.events import Question
 from ...core.messages import Json
 from ...nodes.services import Services
-from ...nodes.state import OpenCall, Update
+from ...nodes.state import Update
 from ...storage.log import changes_in
 from ...workspace.change import remove_drafts
 from ..thread import Thread
@@ -51,10 +52,10 @@ class Debugger:
         self, plan: Plan, *, force: bool = False, leave_out: Collection[str] = ()
     ) -> Plan:
         """Raises `RewindRefused`, having changed nothing, at a clash or if git has moved."""
-        was_parked = bool(self._services.record.pending) and "calls" not in plan.update
+        waiting = () if "calls" in plan.update else self._services.record.pending
         await restoring.apply(plan, self._thread, self._services, force=force, leave_out=leave_out)
         self.rewrites += "head" in plan.update
-        await self._raise_questions(was_parked)
+        await self._raise_questions(waiting)
         return plan
 
     async def plan_rewind(self, to: str, *, files: bool = True, chat: bool = True) -> Plan:
@@ -128,11 +129,11 @@ class Debugger:
 
     async def record(self, update: Update, next_node: str | None) -> str:
         """Write a checkpoint, and give its name. A question that was waiting is asked again."""
-        was_parked = bool(self._services.record.pending)
+        waiting = self._services.record.pending
         await self._thread.write_checkpoint(update, next_node)
         self.rewrites += "head" in update
         checkpoint = (await self._timeline.at()).name
-        await self._raise_questions(was_parked)
+        await self._raise_questions(waiting)
         return checkpoint
 
     async def bisect(
@@ -163,10 +164,12 @@ class Debugger:
         if await self._timeline.latest(1):
             await self.settle()
 
-    async def _raise_questions(self, was_parked: bool) -> None:
+    async def _raise_questions(self, waiting: Sequence[Question]) -> None:
         """A new checkpoint has no interrupt, so `approve`, which only reads, is run again."""
-        if was_parked:
-            await self._thread.run(None, "node")
+        if waiting:
+            own = f"{self._services.record.id}-"
+            of_sub_agents = [question for question in waiting if not question.id.startswith(own)]
+            await self._thread.run(None, "node", held_by=of_sub_agents or None)
 
     async def _plan_going_to(
         self, target: Point, now: Point, *, files: bool = True, chat: bool = True
@@ -182,9 +185,8 @@ class Debugger:
         else:
             # New ids, or the ledger would report a change that has just been undone.
             mint = self._services.record.new_execution_id
-            calls = [
-                OpenCall(id=mint(), entry=c["entry"], index=c["index"]) for c in target.state.calls
-            ]
+            unanswered = ({k: v for k, v in c.items() if k != "answer"} for c in target.state.calls)
+            calls = [call | {"id": mint()} for call in unanswered]
             plan.update = asdict(target.state) | {
                 "calls": calls,
                 "jobs": now.state.jobs,

@@ -49,8 +49,9 @@ def judge_change(action: Action, situation: Situation) -> Ruling:
     for scope in situation.scopes:
         if not covers(scope, target, places.root):
             return refuse(
-                f"{places.shown(target)} is outside the scope ({', '.join(scope)}). Keep within "
-                "it, or say why you need more; the main agent can ask the user with propose_scope"
+                f"{places.in_workspace(target)} is outside the scope ({', '.join(scope)}), which "
+                "starts at the workspace's root. Keep within it, "
+                "or say why you need more; the main agent can ask the user with propose_scope"
             )
     if writer := situation.other_writer_of(target):
         return refuse(f"{writer} is working on {places.shown(target)}. Report what it needs")
