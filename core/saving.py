@@ -40,11 +40,18 @@ def save_settings(path: Path, values: Json) -> None:
         wanted = merged(file_layer(path).values, values)
         below = [layer for layer in files_below(piton_home()) if layer.source != str(path)]
         combine([*below, Layer(str(path), wanted)])
-        for inline in (False, True):  # under a dotted key, a new table cannot have a header
-            with suppress(TOMLKitError, ValueError):
-                if tomllib.loads(result := _updated(text, wanted, inline=inline)) == wanted:
-                    return result
-        raise UsageError(f"Cannot set {', '.join(values)} in {path} as it is laid out. Edit it.")
+        return _laid_out(text, wanted, f"set {', '.join(values)} in {path}")
+
+    rewrite(path, edited)
+
+
+def remove_setting(path: Path, table: str, key: str) -> None:
+    def edited(text: str) -> str:
+        wanted = file_layer(path).values
+        wanted[table].pop(key, None)
+        if not wanted[table]:
+            del wanted[table]
+        return _laid_out(text, wanted, f"remove {table}.{key} from {path}")
 
     rewrite(path, edited)
 
@@ -81,6 +88,14 @@ def rewrite(path: Path, edit: Callable[[str], str], *, is_private: bool = False)
         raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
+def _laid_out(text: str, wanted: Json, change: str) -> str:
+    for inline in (False, True):  # under a dotted key, a new table cannot have a header
+        with suppress(TOMLKitError, ValueError):
+            if tomllib.loads(result := _updated(text, wanted, inline=inline)) == wanted:
+                return result
+    raise UsageError(f"Cannot {change} as it is laid out. Edit it.")
+
+
 def _updated(text: str, wanted: Json, *, inline: bool) -> str:
     """tomlkit would put new keys between a table's header and the comment above it, so that
     comment is lifted out meanwhile, and a number at the end of the header holds its place."""
@@ -96,6 +111,8 @@ def _updated(text: str, wanted: Json, *, inline: bool) -> str:
 
 
 def _update(table: MutableMapping[str, Any], wanted: Json, present: Json, *, inline: bool) -> None:
+    for key in present.keys() - wanted.keys():
+        del table[key]
     for key, value in wanted.items():
         if key in present and value == present[key]:
             continue
