@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -133,10 +134,25 @@ class Check(_Section):
         return self.name or self.command
 
 
+def _plainly_named(agents: dict[str, Any]) -> dict[str, Any]:
+    for name in agents:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
+            raise ValueError(f"in place of {name!r}, give up to 64 small letters, digits, - and _")
+    return agents
+
+
+def _bare_address(url: str) -> str:
+    if re.search(r"://[^/]*@|[?#]", url):
+        raise ValueError("give it with no user name or query; a key goes in a variable")
+    _ = urlsplit(url).port  # raises if it is out of range
+    return url
+
+
 class RemoteAgent(_Section):
     """One that speaks A2A."""
 
-    url: Address
+    url: Annotated[Address, AfterValidator(_bare_address)]
+    description: str = ""  # for the model
     bearer_env: VariableName | None = None
     api_key_env: VariableName | None = None
     api_key_header: str | None = Field(default=None, pattern=r"^[\w-]+$")
@@ -197,7 +213,7 @@ class Settings(_Section):
     hooks: list[Hook] = []
     claude_plugins: bool = False
     searxng_url: str | None = None
-    agents: dict[str, RemoteAgent] = {}
+    agents: Annotated[dict[str, RemoteAgent], AfterValidator(_plainly_named)] = {}
     telemetry: Telemetry = Field(default_factory=Telemetry)
     voice: Voice = Field(default_factory=Voice)
     theme: Theme = "catppuccin"

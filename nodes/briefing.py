@@ -8,7 +8,9 @@ from ..context.roles import Roles
 from ..context.skills import Skills
 from ..core.events import Notice
 from ..core.messages import Preamble
+from ..core.text import one_line
 from ..workspace.jail import is_required
+from .rights import situation_of
 
 if TYPE_CHECKING:
     from .services import Services
@@ -79,9 +81,22 @@ class Briefing:
         return {
             "Your role": self._role(),
             "Roles for task": self.roles.listing() if "task" in tools else "",
+            "Remote agents for task, as its role; they cannot see your files": (
+                self._remote_agents() if "task" in tools else ""
+            ),
             "Skills": self.skills.listing() if "skill" in tools else "",
             "Memories from earlier sessions; recall shows one": self.memory_index,
         }
+
+    def _remote_agents(self) -> str:
+        services = self._services
+        agents = services.settings.agents
+        if not agents or situation_of(services, services.places.root).is_read_only:
+            return ""
+        return "; ".join(
+            f"{name} ({one_line(agent.description, 200)})" if agent.description else name
+            for name, agent in agents.items()
+        )
 
     def _role(self) -> str:
         if (attempt := self._services.record.attempt) is None:

@@ -22,6 +22,8 @@ from ..tools.effect import Effect
 from ..tools.policy import Action, Ruling, Verdict, judge
 from ..tools.policy.files import names_secret
 from ..tools.policy.ruling import RUN
+from ..tools.remote_task import remote_task
+from ..tools.task import task
 from ..tools.tool import Tool, ToolContext
 from ..workspace.change import Change
 from ..workspace.files import Files, StaleFile
@@ -158,6 +160,9 @@ class Reviewer:
         if review.call.problem:
             raise ToolError(f"{review.call.problem} Send the call again.", "bad_arguments")
         review.arguments = tool.checked(review.sent)
+        if tool is task and (remote := remote_task(review.arguments, services.settings)):
+            tool, review.arguments = remote
+            review.tool = tool
 
         action = _action(tool, review)
         situation = situation_of(services, self._command_directory)

@@ -1,0 +1,1 @@
+"""What `piton agents` does."""
