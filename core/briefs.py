@@ -42,5 +42,11 @@ def agent_started_by(call: str) -> str:
     return call.replace("-", ".")
 
 
+def call_that_started(agent: str) -> str:
+    """Of any attempt: k3f9x2.7r2 is the second of k3f9x2.7."""
+    above, _, number = agent.rpartition(".")
+    return f"{above}-{number.partition('r')[0]}"
+
+
 def root_of(some_id: str) -> str:
     return some_id.partition("-")[0].partition(".")[0]

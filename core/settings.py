@@ -121,6 +121,12 @@ def _pattern(text: str) -> str:
         raise ValueError(f"not a regular expression: {error}") from None
 
 
+def _glob(text: str) -> str:
+    if not text.strip() or text.startswith("!"):
+        raise ValueError("list the files, folders or globs that may change, such as src/**")
+    return text
+
+
 class Check(_Section):
     command: str = Field(min_length=1)
     name: str = ""
@@ -206,7 +212,7 @@ class Settings(_Section):
     max_agents: PositiveInt = 4
     max_depth: NonNegativeInt = 2
     agent_timeout: PositiveFloat = 1800
-    scope: list[Annotated[str, Field(pattern=r"^[^!]")]] = []
+    scope: list[Annotated[str, AfterValidator(_glob)]] = []
     acceptance: str = ""
     verify: list[Check] = []
     verify_rounds: NonNegativeInt = 3

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from ..core.briefs import root_of
 from ..core.configuration import Configuration
@@ -22,6 +22,7 @@ from ..storage.journal import Journal
 from ..storage.log import changes_in
 from ..storage.opening import open_index
 from ..storage.sessions import SessionIndex, SessionRecord
+from ..storage.telemetry import SpanSender
 from ..tools.tool import Tool
 from ..tools.toolbox import Toolbox
 from ..workspace.arrival import arrive
@@ -33,6 +34,7 @@ from .crew.crew import SessionCrew
 from .debugger.timeline import Timeline
 from .feed import Feed
 from .session import Session
+from .spans import Spans
 from .wiring import build_graph
 
 
@@ -56,8 +58,8 @@ class Agent:
         if folders := self._given.get("add_dirs"):
             self._given["add_dirs"] = [str(existing_folder(f, "--add-dir")) for f in folders]
         self._home = piton_home()
-        self._configurations: dict[str, Configuration] = {}
-        self._crews: dict[str, SessionCrew] = {}
+        self._opened: dict[str, tuple[Services, Feed]] = {}
+        self._senders: dict[str, SpanSender] = {}
         self._closing = AsyncExitStack()
         self._index: SessionIndex | None = None
 
@@ -80,7 +82,7 @@ class Agent:
 
     def configuration_of(self, session: Session) -> Configuration:
         """Where the settings of a session that this agent opened come from."""
-        return self._configurations[session.id]
+        return self._opened[root_of(session.id)][0].configuration
 
     async def sessions(self, *, everywhere: bool = False) -> list[SessionRecord]:
         """Newest first."""
@@ -88,8 +90,11 @@ class Agent:
 
     async def new_session(self) -> Session:
         """Not stored until something is said in it."""
+        return await self._new_session(await self.index.unused_id())
+
+    async def _new_session(self, session_id: str) -> Session:
         root = workspace_root(self._directory)
-        record = SessionRecord(await self.index.unused_id(), str(root), str(self._directory))
+        record = SessionRecord(session_id, str(root), str(self._directory))
         async with AsyncExitStack() as held:
             await held.enter_async_context(self.index.locked(record.id))
             record.site = site_at(root, self._home)
@@ -104,8 +109,8 @@ class Agent:
         if found.root:  # it runs with its session's rights, and under that session's lock
             root = await self.resume(found.root, keep_files=keep_files)
             self._closing.push_async_callback(root.close, keep_jobs=True)
-            session, _ = await self._crews[root.id].open_by_id(found.id)
-            self._configurations[session.id] = self._configurations[root.id]
+            crew = cast(SessionCrew, self._opened[root.id][0].crew)
+            session, _ = await crew.open_by_id(found.id)
             self._closing.push_async_callback(session.close)
             return session
         async with AsyncExitStack() as held:
@@ -125,6 +130,11 @@ class Agent:
         ):
             await journal.save()
         return session
+
+    async def open_served(self, session_id: str) -> tuple[Services, Feed]:
+        """New or not, for a LangGraph server, which runs the graph itself."""
+        await (self.resume if await self.index.get(session_id) else self._new_session)(session_id)
+        return self._opened[session_id]
 
     async def timeline(self, reference: str) -> Timeline:
         """For reading a session, whether or not anyone has it open."""
@@ -173,7 +183,7 @@ class Agent:
         record, root = journal.record, Path(journal.record.workspace)
         journal.folder.create(record.workspace)
         held.callback(lambda: journal.has_begun or journal.folder.remove())
-        configuration = self._configurations[record.id] = Configuration(
+        configuration = Configuration(
             home=self._home,
             root=root,
             trust_project=self._trust_project,
@@ -185,9 +195,11 @@ class Agent:
             configuration, journal, self._toolbox.own, feed.emit, self._on_progress, self._model
         )
         held.push_async_callback(services.close)
-        services.crew = self._crews[record.id] = SessionCrew(services, self._open_sub_agent)
+        self._opened[record.id] = services, feed
+        services.crew = SessionCrew(services, self._open_sub_agent)
         await services.settle()
         services.mcp.start()
+        self._report_spans(services, feed)
         notices = self._what_was_skipped(configuration)
         if is_arriving:
             carried = await journal.carried.all()
@@ -211,10 +223,26 @@ class Agent:
         async with AsyncExitStack() as held:
             held.push_async_callback(services.close)
             await services.settle()
+            self._report_spans(services, feed)
             session = Session(self._graph, services, feed, held.pop_all())
         if journal.has_begun:
             await session.debugger.finish_interrupted_work()
         return session, services
+
+    def _report_spans(self, services: Services, feed: Feed) -> None:
+        settings, session = services.settings.telemetry, services.root.record.id
+        if settings.enabled and not services.parent:
+            log = services.journal.folder.path / "telemetry.log"
+            try:
+                sender = SpanSender(settings, services.configuration.environment, log)
+            except UsageError as error:
+                return feed.emit(Notice(str(error)))
+            self._senders[session] = sender
+            services.closing.callback(lambda: self._senders.pop(session).close())
+        if session in self._senders:
+            feed.watchers.append((spans := Spans(self._senders[session], services)).see)
+            services.closing.callback(lambda: spans.end_turn(services.record.status))
+        return None
 
     def _what_was_skipped(self, configuration: Configuration) -> list[str]:
         disabled = configuration.settings.disabled_tools

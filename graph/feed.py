@@ -3,22 +3,26 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from ..core.events import Done, Event, Notice, Question
+from ..core.events import Done, Emit, Event, Notice, Question
 from ..storage.trace import trace
 
 
 class Feed:
     def __init__(self, trace_path: Path) -> None:
-        self._trace_path = trace_path
         self._queue: asyncio.Queue[Event | None] = asyncio.Queue()
         self._notices: list[str] = []
         self._is_running = False
+        self._elsewhere: Emit | None = None
+        self.watchers: list[Emit] = [partial(trace, trace_path)]
         self.between_runs: Callable[[Notice], None] | None = None
 
     def emit(self, event: Event) -> None:
-        trace(self._trace_path, event)
+        self._tell_watchers(event)
+        if self._elsewhere:
+            return self._elsewhere(event)
         if isinstance(event, Notice) and self.between_runs and not self._is_running:
             return self.between_runs(event)
         if isinstance(event, Notice):
@@ -36,9 +40,19 @@ class Feed:
         task.add_done_callback(end)
         return queue
 
+    def divert(self, listener: Emit) -> None:
+        """All events go there from now on, beginning with any that nobody has heard."""
+        self._elsewhere = listener
+        while not self._queue.empty() and (event := self._queue.get_nowait()):
+            listener(event)
+
     def finish(self, done: Done, pending: Sequence[Question]) -> Done:
         """The last event of a stream, with all its notices."""
         notices, self._notices = tuple(dict.fromkeys([*self._notices, *done.notices])), []
         done = replace(done, pending=tuple(pending), notices=notices)
-        trace(self._trace_path, done)
+        self._tell_watchers(done)
         return done
+
+    def _tell_watchers(self, event: Event) -> None:
+        for watcher in self.watchers:
+            watcher(event)

@@ -366,13 +366,7 @@ class Session:
             raise UsageError(f"Session {self.id} is closed. Open it again with Agent.resume.")
         if message is None and not self.is_new:
             return None
-        if message is None or not message.strip():
-            raise UsageError("The task is empty. Say what Piton should do.")
-        if len(message) > LONGEST_MESSAGE:
-            raise UsageError(
-                f"A message may have {LONGEST_MESSAGE:,} characters. Name a file instead."
-            )
-        return storable(message)
+        return checked_message(message)
 
     def take_back_steering(self) -> Said | None:
         """What `steer` was given and the model has not read."""
@@ -415,6 +409,14 @@ class Session:
             if question.id == question_id:
                 return question
         raise no_such_question(question_id)
+
+
+def checked_message(message: object) -> str:
+    if not (isinstance(message, str) and message.strip()):
+        raise UsageError("The task is empty. Say what Piton should do.")
+    if len(message) > LONGEST_MESSAGE:
+        raise UsageError(f"A message may have {LONGEST_MESSAGE:,} characters. Name a file instead.")
+    return storable(message)
 
 
 def _ask_to_stop(running: asyncio.Task[Done]) -> None:

@@ -5,6 +5,7 @@ The routers are async because LangGraph would hand a plain function to a thread.
 
 from collections.abc import Awaitable, Callable
 from functools import wraps
+from typing import Any, cast
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
@@ -26,10 +27,14 @@ Graph = CompiledStateGraph[State, Services, Input, Output]
 Node = Callable[[State, Runtime[Services]], Awaitable[Update]]
 
 
-def build_graph(checkpointer: BaseCheckpointSaver | None) -> Graph:
-    graph = StateGraph(State, Services, input_schema=Input, output_schema=Output)
+def build_graph(
+    checkpointer: BaseCheckpointSaver | None,
+    around: Callable[[Node], Node] | None = None,
+    context: type[Services] | None = Services,
+) -> Graph:
+    graph = StateGraph(State, context, input_schema=Input, output_schema=Output)
     for node in (plan, llm, approve, execute, compact, verify):
-        graph.add_node(_observed(node))
+        graph.add_node(node.__name__, cast(Any, (around or observed)(node)))
     graph.add_edge(START, "plan")
     graph.add_conditional_edges("plan", after_plan, ["llm", "compact"])
     graph.add_conditional_edges("llm", after_llm, ["approve", "compact", "plan", "verify"])
@@ -64,14 +69,14 @@ async def after_verify(state: State) -> str:
     return "approve" if state.calls else "plan"  # checks to run, or failures for the model
 
 
-def _observed(node: Node):  # noqa: ANN202
+def observed(node: Node) -> Node:
     """Every node can be paused before it starts, and says when it does."""
 
     @wraps(node)
-    async def observed(state: State, runtime: Runtime[Services]) -> Update:
+    async def watched(state: State, runtime: Runtime[Services]) -> Update:
         if reason := runtime.context.reason_to_pause(node.__name__, state):
             interrupt({"paused": f"Paused before {node.__name__}, {reason}."})
         runtime.context.emit(NodeStarted(node.__name__))
         return await node(state, runtime)
 
-    return observed
+    return watched

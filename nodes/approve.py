@@ -33,8 +33,9 @@ async def approve(state: State, runtime: Runtime[Services]) -> Update:
         if review.change and review.verdict is not Verdict.REFUSE:
             reviewer.files.assume(review.change)
 
-    while waiting := [asdict(question) for question in questions if question.id not in answers]:
-        answers |= interrupt({"questions": waiting})
+    while waiting := [question for question in questions if question.id not in answers]:
+        await _ask(waiting, services)
+        answers |= await services.journal.answers.to([question.id for question in waiting])
 
     if not answers:
         return {"account": "nothing to ask"}
@@ -45,10 +46,17 @@ async def approve(state: State, runtime: Runtime[Services]) -> Update:
     return {"calls": calls, "account": f"took {counted(len(answers), 'answer')}"}
 
 
+async def _ask(questions: list[Question], services: Services) -> None:
+    """Answers are stored records. Only a server's client sends them with the resumption."""
+    given = interrupt({"questions": list(map(asdict, questions))})
+    if services.on_resume:
+        await services.on_resume(given)
+
+
 async def _wait_with_the_sub_agents(services: Services) -> None:
     """`execute` has left them waiting. Any new run gives them another try first."""
     questions, services.held_by = services.held_by, None
     if questions is not None:
-        if questions and await services.journal.answers.unanswered(questions) == questions:
-            interrupt({"questions": list(map(asdict, questions))})
+        while questions and await services.journal.answers.unanswered(questions) == questions:
+            await _ask(questions, services)
         hold_to_cost(services)

@@ -75,6 +75,8 @@ class Review:
             )
         else:
             preview = json.dumps(self.sent, ensure_ascii=False, indent=1)
+        if "." in (asker := self.id.rpartition("-")[0]):
+            reason += f", for the sub-agent {asker}"
         rules = list(map(str, self.ruling.rules))
         return Question(self.id, self.call.tool, self.sent, reason, preview, is_drastic, rules)
 

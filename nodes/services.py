@@ -1,7 +1,7 @@
 """What nodes work with. It reaches them as LangGraph's runtime context, and is never saved."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -77,6 +77,7 @@ class Services:
         self.state = State()  # as the node that is running got it
         self.interjections: list[Said] = []  # from the user, for `plan` to take in
         self.held_by: list[Question] | None = None  # set when sub-agents are left waiting
+        self.on_resume: Callable[[object], Awaitable[None]] | None = None  # a server's client's
         self.last_not_covered: str | None = None  # so that the user is told once
         self._snapshot_timer: threading.Timer | None = None
 

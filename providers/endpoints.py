@@ -115,6 +115,7 @@ def key_variables(settings: Settings) -> set[str]:
     for provider in settings.providers.values():
         names |= {provider.api_key_env or "", *_VARIABLE.findall(str(provider.headers))}
     names |= {settings.voice.api_key_env or "", settings.telemetry.token_env or ""}
+    names |= {"LANGFUSE_SECRET_KEY"} if settings.telemetry.protocol == "langfuse" else set()
     for agent in settings.agents.values():
         names |= {agent.bearer_env or "", agent.api_key_env or ""}
     return names - {""}

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from langgraph.store.base import PutOp
+from langgraph.store.base import BaseStore, PutOp
 
 from ..core.briefs import Attempt, root_of
 from ..core.errors import SessionInUse, UsageError
@@ -88,6 +88,10 @@ class SessionIndex:
     def __init__(self, database: Database, home: Path) -> None:
         self.database, self.home = database, home
         self._shelf = Shelf(database.store, ("sessions",), SessionRecord)
+
+    def use_store(self, store: BaseStore) -> None:
+        """A LangGraph server's. The locks and the sub-agents' checkpoints stay in the database."""
+        self.database.store, self._shelf = store, Shelf(store, ("sessions",), SessionRecord)
 
     async def unused_id(self, preferred: str | None = None) -> str:
         session_id = preferred

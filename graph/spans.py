@@ -1,0 +1,110 @@
+"""An agent's events as spans, named by OpenTelemetry's conventions for generative AI."""
+
+import json
+from itertools import takewhile
+
+from ..core.briefs import call_that_started
+from ..core.events import Done, Event, ModelEnded, NodeStarted, Text, ToolEnded, ToolStarted
+from ..core.messages import Json, Reply, Result, Usage
+from ..nodes.services import Services
+from ..storage.telemetry import SpanSender
+
+_LONGEST_TEXT = 10_000
+_PROVIDER_NAMES = {"bedrock": "aws.bedrock", "gemini": "gcp.gemini", "xai": "x_ai"}
+
+
+class Spans:
+    def __init__(self, sender: SpanSender, services: Services) -> None:
+        self.sender, self._services, self._id = sender, services, services.record.id
+        self._is_in_turn = False
+        self._calls: set[str] = set()
+        self._reply: list[str] = []
+        self._usage = Usage()
+
+    def see(self, event: Event) -> None:
+        match event:
+            case NodeStarted() if not self._is_in_turn:
+                self._begin_turn()
+            case Text():
+                self._reply.append(event.text)
+            case ModelEnded():
+                self._model_call(event)
+            case ToolStarted():
+                self._begin_call(event)
+            case ToolEnded():
+                self._begin_call(event)  # one that was refused has not begun
+                self._calls.remove(event.id)
+                said = self._private({"gen_ai.tool.call.result": event.text[:_LONGEST_TEXT]})
+                self.sender.end(event.id, {"error.type": event.failure} | said)
+            case Done():
+                self.end_turn(event.status, event.error and event.error.kind)
+            case _:
+                pass
+
+    def end_turn(self, status: str, error: str | None = None) -> None:
+        while self._calls:  # their sub-agents wait
+            self.sender.end(self._calls.pop(), {"piton.status": status})
+        ending = {"piton.status": status, "error.type": error, **_tokens(self._usage)}
+        self.sender.end(self._id, ending)
+        self._is_in_turn, self._usage = False, Usage()
+
+    def _begin_turn(self) -> None:
+        self._is_in_turn, attempt = True, self._services.record.attempt
+        name = (attempt.brief.member or attempt.brief.role.name) if attempt else "piton"
+        facts = {"gen_ai.agent.name": name, "gen_ai.agent.id": self._id, **self._model()}
+        self._start(self._id, "invoke_agent", name, call_that_started(self._id), facts)
+
+    def _begin_call(self, call: ToolStarted | ToolEnded) -> None:
+        if call.id not in self._calls:
+            self._calls.add(call.id)
+            facts = {"gen_ai.tool.name": call.tool, "gen_ai.tool.call.id": call.id}
+            said = self._private({"gen_ai.tool.call.arguments": call.subject[:_LONGEST_TEXT]})
+            self._start(call.id, "execute_tool", call.tool, self._id, facts | said)
+
+    def _model_call(self, ended: ModelEnded) -> None:
+        key, facts = f"{self._id}/model", self._model() | {"piton.purpose": ended.purpose}
+        self._start(key, "chat", facts["gen_ai.request.model"], self._id, facts, ended.seconds)
+        reply, self._reply, self._usage = "".join(self._reply), [], self._usage + ended.usage
+        said = self._private(self._exchange(reply, ended) if ended.purpose == "step" else {})
+        self.sender.end(key, {"error.type": ended.failure, **_tokens(ended.usage), **said})
+
+    def _exchange(self, reply: str, ended: ModelEnded) -> Json:
+        """Of the prompt, only what is new since the last reply."""
+        history = (entry.message for entry in self._services.log.path(self._services.state.head))
+        new = [*takewhile(lambda m: not isinstance(m, Reply), reversed([*history]))][::-1]
+        asked = [_message("tool" if isinstance(m, Result) else "user", m.text) for m in new]
+        answer = _message("assistant", reply) | {"finish_reason": ended.failure or "stop"}
+        return {
+            "gen_ai.input.messages": json.dumps(asked),
+            "gen_ai.output.messages": json.dumps([answer]),
+        }
+
+    def _start(
+        self, key: str, operation: str, what: str, parent: str, facts: Json, ago: float = 0
+    ) -> None:
+        session = self._services.root.record.id
+        common = {"gen_ai.conversation.id": session, "session.id": session}
+        facts = {"gen_ai.operation.name": operation} | common | facts
+        kind = "CLIENT" if operation == "chat" else "INTERNAL"
+        self.sender.start(key, f"{operation} {what}", parent, facts, kind=kind, ago=ago)
+
+    def _model(self) -> Json:
+        endpoint = self._services.model.endpoint
+        provider = _PROVIDER_NAMES.get(endpoint.provider.type, endpoint.provider.type)
+        return {"gen_ai.provider.name": provider, "gen_ai.request.model": endpoint.model}
+
+    def _private(self, attributes: Json) -> Json:
+        return attributes if self._services.settings.telemetry.log_prompts else {}
+
+
+def _message(role: str, text: str) -> Json:
+    return {"role": role, "parts": [{"type": "text", "content": text[:_LONGEST_TEXT]}]}
+
+
+def _tokens(usage: Usage) -> Json:
+    return {
+        "gen_ai.usage.input_tokens": usage.input_tokens,
+        "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens,
+        "gen_ai.usage.output_tokens": usage.output_tokens,
+        "piton.cost": usage.cost,
+    }
