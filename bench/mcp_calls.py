@@ -3,19 +3,15 @@
 import asyncio
 import json
 import os
-import sys
-import tempfile
 import time
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from rig import project
 
 from piton.graph import Agent
-from support.machine import git
 from support.mcp_server import configure, entry
-from support.model_server import ModelServer
 from support.script import call, say
 
 
@@ -65,12 +61,5 @@ async def main(home, model):
     await first_request(model, "300 tools, listed before")
 
 
-with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
-    for part in (home := Path(folder, "home"), repo := Path(folder, "repo")):
-        part.mkdir()
-    git(repo, "init", "-q")
-    os.chdir(repo)
-    os.environ.update(
-        PITON_HOME=str(home), PITON_MODEL="openai:scripted", OPENAI_BASE_URL=f"{model.url}/v1"
-    )
-    asyncio.run(main(home, model))
+with project() as model:
+    asyncio.run(main(Path(os.environ["PITON_HOME"]), model))

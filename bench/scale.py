@@ -1,114 +1,198 @@
-"""Long sessions, many sessions and large workspaces: python bench/scale.py
+"""Every command, tool and front end, at the usual size and at ten times it.
 
-It times the `piton` that is installed beside this Python. Each time is a median of five.
+    python bench/scale.py [steps] [tools] [commands]
+
+It times the `piton` that is installed beside this Python.
 """
 
 import asyncio
 import os
 import subprocess
 import sys
-import tempfile
+import threading
 import time
+from contextlib import closing
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from rig import project, seconds_of, table
 
 from piton.storage.opening import open_index
-from support import chat_wire
-from support.machine import PITON, git, write_files
-from support.model_server import ModelServer
+from support.machine import PITON, write_files
+from support.mcp_server import configure, entry
 from support.script import bash, call, say
+from support.terminal import Terminal
 
-chat_wire.check = lambda body: None  # on a long history it would be most of the time
-
-
-def piton(*arguments):
-    started = time.monotonic()
-    ran = subprocess.run([PITON, *arguments], stdin=subprocess.DEVNULL, capture_output=True)
-    assert ran.returncode == 0, ran.stderr
-    return time.monotonic() - started
-
-
-def timed(*arguments):
-    return median(piton(*arguments) for _ in range(5))
+FLAGS = ["-y", "--max-steps", "9999", "Go."]
+FROM_PYTHON = """
+import asyncio
+from piton.graph import Agent
+async def main():
+    async with Agent(mode="yolo", max_steps=9999) as agent:
+        await (await agent.new_session()).run("Go.")
+asyncio.run(main())
+"""
 
 
-def workspace(folder, name, files):
-    repo = folder / name
-    write_files(repo, {f"{n // 25}/{n}.py": f"x = {n}\n" * 200 for n in range(files)})
-    git(repo, "init", "-q")
-    os.chdir(repo)
-    os.environ["PITON_HOME"] = str(folder / f"{name}-home")
+def in_a_terminal(*, full_screen):
+    def drive(finished):
+        with closing(Terminal(*FLAGS, full_screen=full_screen)):
+            finished.wait()
+
+    return drive
 
 
-def run(server, turns):
-    """The session's id, and the milliseconds between one request and the next."""
-    script, arrivals = [*turns, say("Done.")], []
+FRONT_ENDS = {
+    "One-shot": lambda finished: seconds_of(*FLAGS),
+    "Line mode": in_a_terminal(full_screen=False),
+    "Full screen": in_a_terminal(full_screen=True),
+    "Python": lambda finished: subprocess.run([sys.executable, "-c", FROM_PYTHON], check=True),
+}
+
+
+def run(model, turns, front_end="One-shot", at_each=lambda step: None):
+    """The milliseconds between each request and the next."""
+    script, arrivals, finished = [*turns, say("Done.")], [], threading.Event()
 
     def respond(request):
-        server.requests.clear()
+        model.requests.clear()
+        if not request.tools:
+            return say("Notes.")
         arrivals.append(time.monotonic())
-        return script.pop(0) if request.tools else say("Notes.")
+        at_each(len(arrivals))
+        if len(script) == 1:
+            finished.set()
+        return script.pop(0)
 
-    server.respond = respond
-    piton("-y", "--max-steps", "9999", "Go.")
-    (session,) = sorted(Path(os.environ["PITON_HOME"], "sessions").iterdir(), key=os.path.getmtime)[
-        -1:
+    model.respond = respond
+    FRONT_ENDS[front_end](finished)
+    return [1000 * (later - earlier) for earlier, later in pairwise(arrivals)]
+
+
+def source_files(count):
+    code = "def f{0}(x):\n    return f{1}(x) + {0}\n\n" + "# Words of explanation.\n" * 60
+    write_files(Path(), {f"{n // 25}/m{n}.py": code.format(n, n // 2) for n in range(count)})
+
+
+def work(steps):
+    return [
+        call("write", path=f"new/{n}", content="x") if n % 10 == 0 else bash(f"cat {n % 20}/m*0.py")
+        for n in range(steps)
     ]
-    return session.name, [1000 * (b - a) for a, b in pairwise(arrivals)]
 
 
-def beyond_launch(name, short, long):
-    print(f"{name}: {long:.2f} s, {long - short:+.2f} s against a session of one step")
+def megabytes_in_use():
+    """By the process that has a session of this PITON_HOME open."""
+    [lock] = Path(os.environ["PITON_HOME"], "locks").glob("session-*")
+    held = (line.split() for line in Path("/proc/locks").read_text().splitlines())
+    pid = next(row[4] for row in held if row[5].endswith(f":{lock.stat().st_ino}"))
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
 
 
-def rewinding(session, steps):
-    """To the start and back again, so that every run has all the files to change."""
-    return median(piton("rewind", session, "--to", to) for to in ["c1", f"c{4 * steps}"] * 3)
+def long_run(front_end):
+    memory = []
+    with project() as model:
+        source_files(500)
+
+        def sample(step):
+            memory.extend([megabytes_in_use()] if step in (200, 2000) else [])
+
+        gaps = run(model, work(2000), front_end, sample)
+    early, late = median(gaps[10:60]), median(gaps[-200:])
+    return front_end, f"{early:.0f}", f"{late:.0f}", f"{late / early:.2f}", *map(round, memory)
 
 
-def long_session(folder, server):
-    workspace(folder, "long", 500)
-    steps = [
-        call("write", path=f"new/{n}", content="x")
-        if n % 10 == 0
-        else call("read", path=f"{n % 20}/{n % 20 * 25}.py")
-        for n in range(2000)
-    ]
-    short, _ = run(server, steps[:1])
-    long, _ = run(server, steps)
-    for name in ("--resume", "inspect", "history"):
-        beyond_launch(f"{name} at 2,000 steps", timed(name, short), timed(name, long))
-    beyond_launch("rewind of all 2,000 steps", rewinding(short, 1), rewinding(long, 2000))
-    few = timed("sessions")
-    asyncio.run(_copy_record(short, 1000))
-    print(f"sessions, 1,000 of them: {timed('sessions') - few:+.2f} s against two ({few:.2f} s)")
+def steps():
+    heading = ["", "Step 20, ms", "Step 2,000", "Ratio", "MB at step 200", "At 2,000"]
+    table(heading, map(long_run, FRONT_ENDS))
 
 
-async def _copy_record(session, count):
+def tool_calls(times):
+    files, big = f"{5000 * times:,} files", f"a file of {times} MB"
+    return {
+        "The first command that writes": bash("touch first"),
+        f"A command that writes, {files}": bash("touch second"),
+        f"`ls`, {files}": call("ls"),
+        f"`find`, {files}": call("find", pattern="**/m4321.py"),
+        f"`grep`, {files}": call("grep", pattern=r"f4321\("),
+        f"`repo_map`, {files}": call("repo_map"),
+        f"`repo_map` again, {files}": call("repo_map", tokens=500),
+        f"`read`, {big}": call("read", path="big.txt", offset=15_000 * times),
+        f"`edit`, {big}": call("edit", path="big.txt", old_string="END", new_string="FIN"),
+        "`write`": call("write", path="small.txt", content="x"),
+        "`delete`": call("delete", path="small.txt"),
+        f"`bash`, {10 * times} MB of output": bash(
+            f"for n in $(seq {10 * times}); do cat log; done"
+        ),
+        f"`find_tools`, {30 * times} MCP tools": call("find_tools", query="echo"),
+        f"An MCP call, {30 * times} tools": call("mcp__s__echo", text="hi"),
+    }
+
+
+def tools():
+    for times in (1, 10):
+        calls, columns = tool_calls(times), []
+        with project() as model:
+            source_files(5000 * times)
+            lines = [f"line {n:9} of a large text file, with some words\n" for n in range(20_000)]
+            Path("log").write_text("".join(lines))
+            for number, front_end in enumerate(FRONT_ENDS):
+                home = Path(os.environ["PITON_HOME"]).with_name(f"home{number}")
+                home.mkdir()
+                os.environ["PITON_HOME"] = str(home)
+                configure(home / "mcp.json", s=entry("--many", str(30 * times)))
+                Path("big.txt").write_text("".join(lines) * times + "END\n")
+                columns.append([f"{gap:,.0f}" for gap in run(model, calls.values(), front_end)])
+        table(["ms", *FRONT_ENDS], zip(calls, *columns, strict=True))
+
+
+async def copy_latest_session(count):
     async with open_index() as index:
-        record = await index.find(session)
+        latest = (await index.all())[0]
         await index.database.store.abatch(
-            [index.write(replace(record, id=f"{n:06}")) for n in range(count)]
+            [index.write(replace(latest, id=f"{n:06}")) for n in range(count)]
         )
+    return latest.id
 
 
-def snapshots(folder, server, files):
-    workspace(folder, f"files{files}", files)
-    _, (first, *_) = run(server, [bash("touch warm")])
-    reading = median(run(server, [bash("echo x")] * 20)[1])
-    writing = median(run(server, [bash("echo x >> grows")] * 20)[1])
-    print(f"{files:,} files: a reading step takes {reading:.0f} ms")
-    print(f"{files:,} files: a writing one {writing - reading:+.0f} ms, the first {first:,.0f} ms")
+def launch(model):
+    arrivals = []
+    model.respond = lambda request: arrivals.append(time.monotonic()) or say("Done.")
+    started = time.monotonic()
+    subprocess.run([PITON, "Go."], stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    return arrivals[0] - started
 
 
-with tempfile.TemporaryDirectory() as scratch, ModelServer() as model:
-    model.window = 10**9
-    os.environ |= {"PITON_MODEL": "openai:m", "OPENAI_BASE_URL": f"{model.url}/v1"}
-    long_session(Path(scratch), model)
-    for count in (500, 50_000):
-        snapshots(Path(scratch), model, count)
-    os.chdir("/")
+def command_times(times):
+    with project() as model:
+        source_files(500)
+        run(model, work(200 * times))
+        session = asyncio.run(copy_latest_session(100 * times))
+        seconds = {"A one-shot's launch": median(launch(model) for _ in range(5))}
+        for line in [
+            *["--help", "config", "sessions", "pending", "tasks", "memory", "mcp", "agents"],
+            *["graph", "--resume ID", "inspect ID", "history ID", "diff ID", "sessions show ID"],
+            *["sessions export ID -", "fork ID"],
+        ]:
+            arguments = line.replace("ID", session).split()
+            seconds[f"`{line}`"] = median(seconds_of(*arguments) for _ in range(5))
+        there_and_back = ["c1", f"c{800 * times}"] * 3
+        seconds["`rewind ID`"] = median(
+            seconds_of("rewind", session, "--to", to) for to in there_and_back
+        )
+    return seconds
+
+
+def commands():
+    usual, large = command_times(1), command_times(10)
+    unit = large["A one-shot's launch"]
+    heading = ["s", "200 steps, 100 sessions", "2,000 steps, 1,000 sessions", "Of a launch"]
+    rows = ((k, f"{usual[k]:.2f}", f"{large[k]:.2f}", f"{large[k] / unit:.2f}") for k in usual)
+    table(heading, rows)
+
+
+for part in (steps, tools, commands):
+    if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+        part()

@@ -1,18 +1,12 @@
 """Four workers at once against one by one, on a model with 1 s of latency: python bench/team.py"""
 
 import asyncio
-import os
-import sys
-import tempfile
 import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from rig import project
 
 from piton.graph import Agent
 from support.cast import cast
-from support.machine import git
-from support.model_server import ModelServer
 from support.script import bash, call, say, together
 
 WORKERS = ["ant", "bee", "cat", "dog"]
@@ -42,14 +36,6 @@ async def seconds_for(model, at_once):
     return times[1] - times[0]
 
 
-with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
-    (repo := Path(folder, "repo")).mkdir()
-    git(repo, "init", "-q")
-    os.chdir(repo)
-    os.environ.update(
-        PITON_HOME=f"{folder}/home",
-        PITON_MODEL="openai:scripted",
-        OPENAI_BASE_URL=f"{model.url}/v1",
-    )
+with project() as model:
     serial, parallel = (asyncio.run(seconds_for(model, at_once)) for at_once in (1, 4))
     print(f"One by one: {serial:.2f} s. At once: {parallel:.2f} s. Ratio: {parallel / serial:.2f}")
