@@ -55,6 +55,7 @@ class ModelEnded:
     seconds: float
     usage: Usage = field(default_factory=Usage)
     failure: str | None = None
+    calls: tuple[str, ...] = ()  # the tools that it called
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,9 @@ class Agent:
 
     async def open_served(self, session_id: str) -> tuple[Services, Feed]:
         """New or not, for a LangGraph server, which runs the graph itself."""
-        await (self.resume if await self.index.get(session_id) else self._new_session)(session_id)
+        is_stored = await self.index.get(session_id)
+        session = await (self.resume if is_stored else self._new_session)(session_id)
+        self._closing.push_async_callback(session.close, keep_jobs=True)
         return self._opened[session_id]
 
     async def timeline(self, reference: str) -> Timeline:

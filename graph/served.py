@@ -5,9 +5,12 @@ The server runs the graph in place of `Session.stream`, with its own checkpointe
 
 import contextvars
 import os
+import re
+import time
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -20,20 +23,25 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..core.errors import PitonError, UsageError
-from ..core.events import Event, Question, Status, as_json
+from ..core.events import Event, Notice, Question, Status, as_json
+from ..core.layers import own_settings
 from ..core.messages import Json
 from ..core.text import storable
+from ..nodes.pausing import Pausing
 from ..nodes.services import Services
 from ..nodes.state import State, Update
 from ..storage.answers import Answer
 from ..storage.folder import digest_of
+from ..storage.journal import Journal
+from ..storage.sessions import SessionIndex, SessionRecord
+from ..workspace.places import existing_folder, workspace_root
 from .agent import Agent
 from .answering import yes_to
 from .feed import Feed
 from .session import checked_message
 from .wiring import Graph, Node, build_graph, observed
 
-_STUDIO = b"https://smith.langchain.com"
+_STUDIO = re.compile(rb"https://(\w+\.)?smith\.langchain\.com")
 
 # Nodes look at local files without a thread, which `langgraph dev` would report as an error.
 os.environ["LANGGRAPH_ALLOW_BLOCKING"] = "true"
@@ -45,17 +53,33 @@ async def graph(config: RunnableConfig, runtime: ServerRuntime) -> AsyncIterator
         yield build_graph(None, context=None)
         return
     session_id = digest_of(str(config.get("configurable", {})["thread_id"]).encode())[:12]
-    async with Agent(cwd=os.environ.get("PITON_WORKSPACE")) as agent:
-        agent.index.use_store(runtime.store)
-        with _explained():
+    with _explained():
+        directory = existing_folder(os.environ.get("PITON_WORKSPACE"), "PITON_WORKSPACE")
+        async with Agent(cwd=directory) as agent:
+            agent.index.use_store(runtime.store)
+            if record := await agent.index.get(session_id):
+                await _fit_to_this_server(record, workspace_root(directory), agent.index)
             services, feed = await agent.open_served(session_id)
-        yield build_graph(None, _Run(services, feed).serving, context=None)
+            # A crash may set the store back, and an id used twice would find an old command.
+            services.record.calls = max(services.record.calls, time.time_ns() // 1_000_000)
+            yield build_graph(None, _Run(services, feed).serving, context=None)
+
+
+async def _fit_to_this_server(record: SessionRecord, root: Path, index: SessionIndex) -> None:
+    """A client has no flags, so the settings as they are now win over what a session keeps."""
+    if record.workspace != str(root):
+        raise UsageError(f"This thread works in {record.workspace}. Serve that, or start another.")
+    may_have_left_plan_mode = own_settings(index.home, {}).mode == "plan"
+    kept = ["permissions", "scope", "acceptance", *["mode"] * may_have_left_plan_mode]
+    record.settings = {name: value for name, value in record.settings.items() if name in kept}
+    await Journal(index, record).save()
 
 
 class _Run:
     def __init__(self, services: Services, feed: Feed) -> None:
         self._services, self._feed, self._has_begun = services, feed, False
         services.on_resume = self._store_answers
+        services.pausing = Pausing(cost_before=services.record.spent)
 
     def serving(self, node: Node) -> Node:
         @wraps(node)
@@ -65,8 +89,15 @@ class _Run:
                     await self._enter(node.__name__, state, runtime)
                     update = await observed(node)(state, runtime.override(context=self._services))
             except GraphInterrupt as interruption:
-                asked = interruption.args[0][0].value.get("questions", ())
-                await self._leave("needs_approval" if asked else "paused", asked)
+                [(kind, what)] = interruption.args[0][0].value.items()
+                await (
+                    self._leave("needs_approval", what)
+                    if kind == "questions"
+                    else self._leave(kind, ())
+                )
+                raise
+            except Exception:
+                self._services.record.status = "error"
                 raise
             if node.__name__ == "verify" and update["answered"]:
                 await self._leave("done", ())
@@ -84,8 +115,12 @@ class _Run:
         if self._has_begun:
             return
         self._has_begun = True
+        if state.head > self._services.log.newest:
+            raise UsageError(
+                "The store lacks this thread's messages, as after a copy. Start another."
+            )
         if node == "plan" and (state.message or state.answered or not state.head):
-            state.message = checked_message(state.message)
+            state.message, state.attached = checked_message(state.message), []
             record.rename(record.name or state.message.strip().partition("\n")[0])
         if node == "approve":
             self._services.held_by = [q for q in record.pending if "." in q.id] or None
@@ -98,26 +133,27 @@ class _Run:
         await self._services.journal.save()
 
     async def _store_answers(self, given: object) -> None:
-        """Anything else is passed over, and the question is asked again. An error would be met
-        on every later run, since LangGraph keeps what it was given."""
+        """A wrong one is only told of: LangGraph keeps it, so an error would recur for ever."""
         journal = self._services.journal
         for question in await journal.answers.unanswered(journal.record.pending):
-            with suppress(UsageError):
-                if isinstance(given, dict) and (answer := self._answer(question, given)):
-                    await journal.answers.give({question.id: answer})
+            try:
+                if isinstance(given, dict) and question.id in given:
+                    await journal.answers.give({question.id: self._answer(question, given)})
+            except UsageError as error:
+                self._services.emit(Notice(f"{question.id} is asked again. {error}"))
 
-    def _answer(self, question: Question, given: dict[str, Any]) -> Answer | None:
+    def _answer(self, question: Question, given: dict[str, Any]) -> Answer:
         match given.get(question.id):
             case {"allow": True, "arguments": dict(arguments)}:
                 return yes_to(question, arguments, self._services.toolbox)
-            case True | {"allow": True} as yes if yes is True or len(yes) == 1:
+            case True | {"allow": True} as yes if yes is True or "arguments" not in yes:
                 return yes_to(question, None, self._services.toolbox)
             case {"allow": False, "reason": str(reason)}:
                 return Answer(allow=False, reason=storable(reason))
             case False | {"allow": False}:
                 return Answer(allow=False)
             case _:
-                return None
+                raise UsageError('Answer with true, false or {"allow": ...}.')
 
 
 @contextmanager
@@ -133,7 +169,8 @@ def _refusing_web_pages(app: ASGIApp) -> ASGIApp:
     """Any page in the user's browser can post to loopback, and so could run commands."""
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        is_welcome = dict(scope.get("headers", ())).get(b"origin", _STUDIO) == _STUDIO
+        origin = dict(scope.get("headers", ())).get(b"origin")
+        is_welcome = origin is None or _STUDIO.fullmatch(origin)
         refusal = PlainTextResponse("Of web pages, only LangGraph Studio may call this.", 403)
         await (app if is_welcome else refusal)(scope, receive, send)
 

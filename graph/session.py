@@ -30,6 +30,7 @@ from ..core.text import storable
 from ..nodes.pausing import Stride
 from ..nodes.remembering import remember
 from ..nodes.services import Services
+from ..nodes.state import LONGEST_MESSAGE
 from ..providers.facts import Facts
 from ..storage.answers import Answer, no_such_question
 from ..storage.log import changes_in
@@ -48,7 +49,6 @@ from .teamwork import Teamwork
 from .thread import Thread
 from .wiring import Graph
 
-LONGEST_MESSAGE = 10_000_000
 _SPENDERS = {"summary": "summaries", "result": "sub-agents"}
 _REMEMBERING_SECONDS = 30  # how long closing waits for that
 Inputs = Sequence[str | os.PathLike[str]]

@@ -44,12 +44,13 @@ class Spans:
     def end_turn(self, status: str, error: str | None = None) -> None:
         while self._calls:  # their sub-agents wait
             self.sender.end(self._calls.pop(), {"piton.status": status})
+        error = error or ("_OTHER" if status == "error" else None)
         ending = {"piton.status": status, "error.type": error, **_tokens(self._usage)}
         self.sender.end(self._id, ending)
-        self._is_in_turn, self._usage = False, Usage()
+        self._is_in_turn = False
 
     def _begin_turn(self) -> None:
-        self._is_in_turn, attempt = True, self._services.record.attempt
+        self._is_in_turn, self._usage, attempt = True, Usage(), self._services.record.attempt
         name = (attempt.brief.member or attempt.brief.role.name) if attempt else "piton"
         facts = {"gen_ai.agent.name": name, "gen_ai.agent.id": self._id, **self._model()}
         self._start(self._id, "invoke_agent", name, call_that_started(self._id), facts)
@@ -73,7 +74,9 @@ class Spans:
         history = (entry.message for entry in self._services.log.path(self._services.state.head))
         new = [*takewhile(lambda m: not isinstance(m, Reply), reversed([*history]))][::-1]
         asked = [_message("tool" if isinstance(m, Result) else "user", m.text) for m in new]
-        answer = _message("assistant", reply) | {"finish_reason": ended.failure or "stop"}
+        answer = _message("assistant", reply)
+        answer["parts"] += [{"type": "tool_call", "name": tool} for tool in ended.calls]
+        answer["finish_reason"] = ended.failure or ("tool_call" if ended.calls else "stop")
         return {
             "gen_ai.input.messages": json.dumps(asked),
             "gen_ai.output.messages": json.dumps([answer]),

@@ -12,6 +12,7 @@ from ..storage.answers import Answer
 from ..storage.log import ROOT
 
 Update = dict[str, Any]
+LONGEST_MESSAGE = 10_000_000
 
 
 class Input(TypedDict):
@@ -43,7 +44,8 @@ class OpenCall(TypedDict):
 
 def _queued(waiting: str, new: str) -> str:
     """A message that `plan` has not taken in is not lost to the next. An empty one clears."""
-    return f"{waiting}\n\n{new}" if waiting and new and new != waiting else new
+    was_valid = isinstance(waiting, str) and 0 < len(waiting.strip()) <= LONGEST_MESSAGE
+    return f"{waiting}\n\n{new}" if was_valid and new and new != waiting else new
 
 
 @dataclass

@@ -85,11 +85,12 @@ class Asker:
 
     async def _attempt(self, request: Fitted) -> Reply:
         name, started = self.model.endpoint.name, time.monotonic()
-        assembly, failure = Assembly(request.prompt), "cancelled"
+        assembly, failure, calls = Assembly(request.prompt), "cancelled", ()
         try:
             await self._stream(request.prompt, assembly)
             reply = assembly.reply()
             failure = "cut_off" if reply.cut_off else None
+            calls = tuple(call.meant.tool for call in reply.calls)
         except ProviderError as error:
             failure = error.kind
             self._trace("error", {"kind": error.kind, "message": str(error)})
@@ -98,7 +99,7 @@ class Asker:
             usage = self._usage(assembly, request.prompt)
             self.spend(usage)
             seconds = round(time.monotonic() - started, 3)
-            self.emit(ModelEnded(name, self.purpose, seconds, usage, failure))
+            self.emit(ModelEnded(name, self.purpose, seconds, usage, failure, calls))
         self._tell_of_images(request)
         return replace(
             reply, model=name, usage=usage, prefix=request.prefix * bool(reply.reasoning)

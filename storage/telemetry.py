@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib.util import find_spec
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from ..core.errors import MissingExtra, UsageError
@@ -22,8 +22,8 @@ class SpanSender:
     def __init__(self, settings: Telemetry, variables: Mapping[str, str], log: Path) -> None:
         target = _target(settings, variables)
         try:
-            find_spec("opentelemetry.exporter.otlp.proto.grpc")
-        except ImportError:
+            version(f"opentelemetry-exporter-otlp-proto-{'grpc' if target['is_grpc'] else 'http'}")
+        except PackageNotFoundError:
             raise MissingExtra("Telemetry", "otel") from None
         with open_private(log, "a") as errors:
             self._process = subprocess.Popen(

@@ -43,7 +43,9 @@ def address(repo, tmp_path, monkeypatch):
             server.terminate()
 
 
-async def test_a_client_sends_a_message_and_answers_its_questions(address, model, repo, piton):
+async def test_a_client_sends_a_message_and_answers_its_questions(
+    address, model, repo, home, piton
+):
     write = [call("write", path=path, content="x") for path in "abc"]
     main = [write[0], write[1], call("task", prompt="ant"), say("Done."), say("Again.")]
     seen = cast(model, main=main, ant=[write[2], say("Ant.")])
@@ -65,9 +67,17 @@ async def test_a_client_sends_a_message_and_answers_its_questions(address, model
     assert {path.name: path.read_text() for path in repo.glob("?")} == {"a": "x", "c": "y"}
 
     with pytest.raises(Exception, match="task is empty"):
-        await client.runs.wait(thread, "piton", input={"message": " "})
+        await client.runs.wait(thread, "piton", input={"message": ["refused"]})
     parts = client.runs.stream(thread, "piton", input={"message": "More."}, stream_mode="custom")
     assert "".join([part.data.get("text", "") async for part in parts]) == "Again."
+    assert "refused" not in model.last.messages[-1]["content"]
+    copy = await client.threads.copy(thread)
+    with pytest.raises(Exception, match="as after a copy"):
+        await client.runs.wait(copy["thread_id"], "piton", input={"message": "More."})
+    (home / "config.toml").write_text("max_step = 1")
+    with pytest.raises(Exception, match="did you mean max_steps"):
+        await client.runs.wait(thread, "piton", input={"message": "More."})
+    (home / "config.toml").unlink()
 
     assert (await client.store.search_items(["log"]))["items"]
     assert piton("sessions", "--all", "--json").json == []
