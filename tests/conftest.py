@@ -1,6 +1,7 @@
 import json
 import os
 import secrets
+import signal
 import subprocess
 from contextlib import AsyncExitStack, ExitStack, closing
 
@@ -20,6 +21,8 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=300
 )
 settings.load_profile("seeded")
+# A shell starts a background job with Ctrl-C ignored, and Piton would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _OWN_PREFIXES = (
     "PITON_",

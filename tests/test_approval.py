@@ -15,7 +15,7 @@ async def test_yes_with_edited_arguments(start, model, repo):
     session = await start(permissions={"deny": ["bash(touch never)"]})
     first, second = (await session.run("Go.")).pending
     with pytest.raises(UsageError, match="command: Input should be a valid string"):
-        await session.approve(first.id, arguments={"command": 1})
+        await session.approve(first.id, arguments={"command": []})
     await session.approve(first.id, arguments={"command": "touch right"})
     await session.approve(second.id, arguments={"command": "touch never"})
     await session.run()

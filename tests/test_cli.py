@@ -60,6 +60,7 @@ def test_events_are_json_lines_with_the_outcome_last(piton, model):
     kinds = {event["type"] for event in events}
     assert kinds == {
         "node_started",
+        "planned",
         "model_ended",
         "tool_started",
         "tool_output",

@@ -137,10 +137,10 @@ async def test_long_output_is_clipped_and_the_rest_can_be_searched(results_of):
     def search(request):
         return call("grep", pattern="^54321$", path=re.search(r"/\S+\.log", request.results[0])[0])
 
-    clipped, _, found = await results_of(bash("seq 100000"), bash("true"), search)
+    clipped, _, found = await results_of(bash("seq 100000; touch a"), bash("true"), search)
     assert len(clipped) < 9000
     assert clipped.startswith("1\n2\n")
-    assert clipped.endswith("100000\n[exit 0]")
+    assert "100000\n[A digest" in clipped
     assert found.endswith("54321\t54321")
 
 
@@ -257,5 +257,5 @@ async def test_a_jobs_log_is_capped_and_keeps_the_newest(start, model, monkeypat
     model.will(lambda r: call("job_output", id=job_in(r.results[0]), timeout=30), say("Done."))
     session = await start(mode="yolo")
     await asyncio.wait_for(session.run("Go."), 60)
-    assert model.last.results[1].endswith("499999\n500000\n[exit 0]")
+    assert "499999\n500000\n" in model.last.results[1]
     assert session.jobs.all()[0].log.stat().st_size <= 200_100

@@ -16,7 +16,7 @@ def test_step_runs_exactly_one_node_and_a_pause_lasts(database, piton, model, re
     session = paused.json["session"]
     assert (paused.returncode, paused.json["status"], model.requests) == (3, "paused", [])
     seen = []
-    for _ in range(5):
+    for _ in range(6):
         seen.append(
             (
                 piton("inspect", session, "--json").json["next"],
@@ -31,6 +31,7 @@ def test_step_runs_exactly_one_node_and_a_pause_lasts(database, piton, model, re
         ("execute", 1, False),
         ("plan", 1, True),
         ("llm", 1, True),
+        ("verify", 2, True),
     ]
     assert (stepped.returncode, stepped.json["response"]) == (0, "Done.")
     assert [
@@ -94,7 +95,7 @@ async def test_the_prompt_at_each_checkpoint_is_the_one_that_was_sent(start, mod
     model.respond = lambda request: (
         (steps.pop(0) if steps else say("Done.")) if request.tools else say("NOTES")
     )
-    session = await start(context_window=8000)
+    session = await start(context_window=8000, masking=False)
     await session.run("Read.")
     sent = [{"messages": r.messages, "tools": r.body["tools"]} for r in model.requests if r.tools]
     assert len(sent) < len(model.requests)  # so there was a compaction
@@ -216,7 +217,7 @@ def test_the_debugger_on_a_terminal(piton, terminal, model, repo):
 def test_the_debugger_can_be_scripted(piton, model):
     model.will(say("Done."))
     session = piton("--json", "--step", "Go.").json["session"]
-    ran = piton("debug", session, input="nonsense\nrewind c99\nstep\nhistory\n")
+    ran = piton("debug", session, input="nonsense\nrewind c99\nstep\nstep\nhistory\n")
     assert ran.returncode == 0
     assert [
         text
@@ -251,7 +252,7 @@ def test_a_key_pauses_a_live_run_and_undo_and_redo_go_by_turn(terminal, model, r
 
 
 def test_the_graph_is_drawn(piton):
-    assert "llm     -> plan | approve | compact | END" in piton("graph").stdout
+    assert "llm     -> plan | approve | compact | verify" in piton("graph").stdout
     assert "execute -.-> approve" in piton("graph", "--mermaid").stdout
 
 

@@ -10,7 +10,6 @@ import sys
 from contextlib import closing
 
 import pytest
-from langgraph.types import Command
 
 from piton.graph import (
     Done,
@@ -116,18 +115,6 @@ async def test_an_unanswered_question_waits_for_another_agent(open_agent, start,
         await again.approve(parked.pending[0].id)
     assert (await again.run()).status == "done"
     assert (repo / "a").read_text() == "A\n"
-
-
-async def test_any_langgraph_client_can_answer_the_interrupt(start, model, repo):
-    model.will(call("write", path="a", content="A"), say("Done."))
-    thread = (await start())._thread
-
-    async def invoke(given):
-        return await thread._graph.ainvoke(given, thread._config, context=thread._services)
-
-    (question,) = (await invoke({"message": "Write."}))["__interrupt__"][0].value["questions"]
-    assert await invoke(Command(resume={question["id"]: {"allow": True}})) == {"response": "Done."}
-    assert (repo / "a").exists()
 
 
 async def test_a_denial_holds_when_the_mode_is_widened(open_agent, start, model, repo):

@@ -34,7 +34,7 @@ def policy(repo, home):
         rules = tuple(map(Rule.parse, deny))
         denied = tuple(rule.pattern for rule in rules if rule.tool == "read")
         session = SessionFolder(home / "sessions" / "s")
-        places = Places(repo, repo, home, session, more.pop("added", ()), denied)
+        places = Places(repo, repo, home, session, more.pop("added", ()), denied=denied)
         situation = Situation(
             mode,
             tuple(map(Rule.parse, allow)),

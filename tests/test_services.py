@@ -281,7 +281,7 @@ async def test_thinking_survives_a_compaction(start_with, model, repo, service):
         steps.append(replace(call("read", path=f"f{n}"), thought=f"File {n}."))
     steps.append(say("All read."))
     model.respond = lambda request: steps.pop(0) if request.tools else say("NOTES")
-    session = await start_with(service, context_window=10_000)
+    session = await start_with(service, context_window=10_000, masking=False)
     events = [event async for event in session.stream("Read all.")]
     assert events[-1].response == "All read.", events[-1]
     assert NodeStarted("compact") in events

@@ -96,7 +96,7 @@ def test_an_export_imports_whole_and_brings_no_permissions(
     assert (copy == session) == (database is None)  # a shared database has that id already
     imported = elsewhere("sessions", "show", copy, "--json").json
     assert imported["messages"] == shown["messages"]
-    assert set(imported["settings"]) == {"model", "max_steps"}
+    assert set(imported["settings"]) == {"model", "max_steps", "scope"}
     assert elsewhere("history", copy, "--json").json == history
     (question,) = elsewhere("--resume", copy, "--json").json["pending"]
     assert question["preview"] == parked["pending"][0]["preview"]
