@@ -1,10 +1,12 @@
 """Commands and flags. Nothing heavy is imported until one of them runs."""
 
+import os
+
 import typer
 
 from ...core.errors import UsageError
 from ..request import Changing, Reading
-from . import acp, agents, approvals, debugging, mcp, memory, sessions, setup, tasks
+from . import acp, agents, approvals, completion, debugging, mcp, memory, sessions, setup, tasks
 from .common import command_help, commands
 from .run import runner
 
@@ -24,6 +26,8 @@ __all__ = [
 
 def dispatch(arguments: list[str]) -> int:
     """A first word that names a command selects it; anything else is a task."""
+    if request := os.environ.get(completion.REQUEST_VARIABLE):
+        return completion.complete(request)
     if _has_bare_resume(arguments):
         arguments = ["sessions", *(a for a in arguments if a not in ("--resume", "-p"))]
     app = commands if arguments[:1] and arguments[0] in command_help() else runner()

@@ -3,13 +3,13 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 from typer import Option
 
 from ...core import VERSION
-from ...core.choices import Effort, Mode, OnAsk, Sandbox, Workflow
+from ...core.choices import Effort, Mode, OnAsk, Sandbox, Theme, Workflow
 from ...core.errors import UsageError
 from ..options import Options, is_plain_terminal, output_of
 from .common import STYLE, Cwd, KeepFiles, Model, TrustProject, command_help
@@ -22,8 +22,8 @@ def runner() -> typer.Typer:
     return app
 
 
-def _print_version(is_wanted: bool) -> None:
-    if is_wanted:
+def _print_version(context: typer.Context, is_wanted: bool) -> None:
+    if is_wanted and not context.resilient_parsing:  # at a Tab, zsh runs what is printed
         print(f"piton {VERSION}")
         raise typer.Exit
 
@@ -96,7 +96,12 @@ def run(
         bool, Option("--plain", "--no-color", help="Line mode with no colour or redrawing.")
     ] = False,
     theme: Annotated[
-        str | None, Option(metavar="NAME", help="The colours; /theme lists them.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The colours; /theme lists them.",
+            autocompletion=lambda: get_args(Theme),
+        ),
     ] = None,
     show_status: Annotated[
         bool, Option("--show-status", help="Name each node as it runs.")
