@@ -1,4 +1,4 @@
-"""MCP against other people's servers. docs/mcp.md says how to install them."""
+"""MCP against other people's servers. CONTRIBUTING.md says how to install them."""
 
 import os
 import shutil
