@@ -29,4 +29,5 @@ def importing_engine() -> Iterator[None]:
 def end_of_startup() -> None:
     """What exists now lasts as long as the process, so the collector need never look at it."""
     gc.freeze()
+    gc.set_threshold(20_000)  # a request is thousands of small objects that die together
     gc.enable()

@@ -53,22 +53,22 @@ FRONT_ENDS = {
 
 
 def run(model, turns, front_end="One-shot", at_each=lambda step: None):
-    """The milliseconds between each request and the next."""
-    script, arrivals, finished = [*turns, say("Done.")], [], threading.Event()
+    """The milliseconds from each reply to the next request."""
+    script, times, finished = [*turns, say("Done.")], [], threading.Event()
 
     def respond(request):
         model.requests.clear()
         if not request.tools:
             return say("Notes.")
-        arrivals.append(time.monotonic())
-        at_each(len(arrivals))
+        at_each(len(times) + 1)
+        times.append((model.last_arrival, time.monotonic()))
         if len(script) == 1:
             finished.set()
         return script.pop(0)
 
     model.respond = respond
     FRONT_ENDS[front_end](finished)
-    return [1000 * (later - earlier) for earlier, later in pairwise(arrivals)]
+    return [1000 * (arrived - answered) for (_, answered), (arrived, _) in pairwise(times)]
 
 
 def source_files(count):
@@ -172,7 +172,7 @@ def command_times(times):
         session = asyncio.run(copy_latest_session(100 * times))
         seconds = {"A one-shot's launch": median(launch(model) for _ in range(5))}
         for line in [
-            *["--help", "config", "sessions", "pending", "tasks", "memory", "mcp", "agents"],
+            *["--help", "config", "sessions", "pending", "tasks", "memory", "mcp"],
             *["graph", "--resume ID", "inspect ID", "history ID", "diff ID", "sessions show ID"],
             *["sessions export ID -", "fork ID"],
         ]:

@@ -1,13 +1,11 @@
 """OpenAI's chat completions, and the many servers that speak it."""
 
-import asyncio
 import hashlib
 import json
 import re
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from ..core.messages import Json, Prompt, Reply, Result, Sendable
@@ -20,7 +18,6 @@ from .plain_chat import plain_messages, plain_reply, plain_tools
 _THOUGHT_FIELDS = ("reasoning_content", "reasoning")
 _WANTS_REASONING_BACK = re.compile(r"deepseek|kimi", re.IGNORECASE)
 _MISTRAL = re.compile(r"(mi[sx]|magis|minis|devs|codes|pix)tral", re.IGNORECASE)
-_TIME_TO_SEND = 0.05  # seconds
 
 
 class ChatCompletionsModel(HttpModel):
@@ -65,37 +62,19 @@ class ChatCompletionsModel(HttpModel):
         return wire
 
     async def stream(self, body: Json, session: str) -> AsyncGenerator[Piece]:
-        loading = asyncio.create_task(_load_reader())
-        try:
-            async with aclosing(
-                self.events("/chat/completions", body, self.own_headers(session))
-            ) as chunks:
-                async for chunk in chunks:
-                    if not _reader.cache_info().currsize:
-                        await loading
-                    choice = (chunk.get("choices") or [{}])[0]
-                    yield self.piece_of(chunk, choice.get("delta") or {}, choice)
-        finally:
-            loading.cancel()
+        events = self.events("/chat/completions", body, self.own_headers(session))
+        async with aclosing(events) as chunks:
+            async for chunk in chunks:
+                choice = (chunk.get("choices") or [{}])[0]
+                yield self.piece_of(chunk, choice.get("delta") or {}, choice)
 
     def piece_of(self, chunk: Json, delta: Json, choice: Json) -> Piece:
-        """LangChain reads the text and the usage. It drops reasoning, and misreads the calls of
-        servers that stray from OpenAI's shape."""
-        piece = Piece(finish=finish_of(choice.get("finish_reason")))
-        if delta.get("content") or chunk.get("usage"):
-            bare = {"choices": [{"delta": {"content": delta.get("content")}}]}
-            message = _reader()(bare | {"usage": chunk.get("usage")})
-            piece.text = str(message.text)
-            if usage := message.usage_metadata:
-                cache = usage.get("input_token_details", {})
-                # Gemini counts reasoning in the total alone.
-                output = max(usage["output_tokens"], usage["total_tokens"] - usage["input_tokens"])
-                piece.tokens = Tokens(
-                    usage["input_tokens"],
-                    output,
-                    cache.get("cache_read", 0),
-                    cache.get("cache_creation", 0),
-                )
+        """Not by LangChain's class, which drops reasoning, misreads the calls of servers that stray
+        from OpenAI's shape, and takes 0.4 s and 25 MB to import."""
+        piece = Piece(
+            text=_text_in(delta.get("content")), finish=finish_of(choice.get("finish_reason"))
+        )
+        piece.tokens = _tokens_in(chunk["usage"]) if chunk.get("usage") else None
         piece.calls = list(map(_call_part, delta.get("tool_calls") or []))
         for field in _THOUGHT_FIELDS:
             if not piece.thought and isinstance(delta.get(field), str):
@@ -103,19 +82,21 @@ class ChatCompletionsModel(HttpModel):
         return piece
 
 
-async def _load_reader() -> None:
-    """It takes 0.4 s to import, which is spent while the model thinks."""
-    await asyncio.sleep(_TIME_TO_SEND)
-    await asyncio.to_thread(_reader)
+def _text_in(content: str | list[Json] | None) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content or () if part.get("type") == "text")
 
 
-@cache
-def _reader() -> Callable[[Json], Any]:
-    from langchain_core.messages import AIMessageChunk
-    from langchain_openai.chat_models.base import BaseChatOpenAI
-
-    convert: Any = BaseChatOpenAI.model_construct()._convert_chunk_to_generation_chunk
-    return lambda chunk: convert(chunk, AIMessageChunk, None).message
+def _tokens_in(usage: Json) -> Tokens:
+    sent, cache = usage.get("prompt_tokens") or 0, usage.get("prompt_tokens_details") or {}
+    written, total = usage.get("completion_tokens") or 0, usage.get("total_tokens") or 0
+    return Tokens(
+        sent,
+        max(written, total - sent),  # Gemini counts reasoning in the total alone
+        cache.get("cached_tokens") or 0,
+        cache.get("cache_write_tokens") or 0,
+    )
 
 
 def _call_part(part: Json) -> CallPart:

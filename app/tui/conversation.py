@@ -108,7 +108,7 @@ class Conversation:
                 self._redraw(card)
             case events.ToolEnded():
                 card = self._running.pop(event.id, None) or self._card(event.tool, event.subject)
-                card.ended = event
+                card.ended, card.output = event, ""
                 self._redraw(card)
             case events.Notice():
                 self.say(event.text, "warning")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
 
 from rich.cells import cell_len
@@ -20,6 +21,7 @@ Place = tuple[int, int]  # a block, and one of its lines
 _LINES_PER_BLOCK = 1 << 20  # so that a place is one number, as a selection needs
 _WHEEL_LINES = 3
 _WIDEST = 5000
+_BLOCKS_KEPT_DRAWN = 300
 
 
 class Block:
@@ -28,7 +30,7 @@ class Block:
     ) -> None:
         self.has_gap = has_gap  # a blank line above it
         self.drawn = drawn
-        self._cached: tuple[Look, int, list[Strip]] | None = None
+        self._version = 0
 
     def draw(self, width: int) -> RenderableType:
         return self.drawn() if callable(self.drawn) else self.drawn
@@ -37,13 +39,15 @@ class Block:
         pass
 
     def changed(self) -> None:
-        self._cached = None
+        self._version += 1
 
     def lines(self, look: Look, width: int) -> list[Strip]:
-        if self._cached is None or self._cached[:2] != (look, width):
-            lines = [Strip([])] * self.has_gap + look.lines(self.draw(width), width)
-            self._cached = look, width, lines or [Strip([])]
-        return self._cached[2]
+        return _lines_of(self, self._version, look, width)
+
+
+@lru_cache(maxsize=_BLOCKS_KEPT_DRAWN)
+def _lines_of(block: Block, _version: int, look: Look, width: int) -> list[Strip]:
+    return [Strip([])] * block.has_gap + look.lines(block.draw(width), width) or [Strip([])]
 
 
 class Viewer(Widget):

@@ -115,7 +115,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         model = self.server.model
-        request = self._request(self.rfile.read(int(self.headers["Content-Length"])))
+        raw = self.rfile.read(int(self.headers["Content-Length"]))
+        model.last_arrival = time.monotonic()
+        request = self._request(raw)
         wire = request.wire
         if request.path == "/api/show":
             model.lookups.append(request)
