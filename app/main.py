@@ -24,6 +24,7 @@ def main() -> None:
     except BrokenPipeError:  # the reader left, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 1
+    gc.freeze()  # or the exit would search all of it for garbage
     sys.exit(code)
 
 

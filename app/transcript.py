@@ -53,5 +53,5 @@ def fenced(text: str, most_lines: int | None = None) -> str:
     if most_lines is not None:
         more = [f"… {counted(len(lines) - most_lines, 'more line')}"] * (len(lines) > most_lines)
         lines = [line[:200] for line in lines[:most_lines]] + more
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    fence = "`" * (max(map(len, re.findall("```+", text)), default=2) + 1)
     return "\n".join([fence, *lines, fence])

@@ -27,6 +27,7 @@ _LONGEST_LINE, _LONGEST_KEPT = 200, 4000
 _HEAD_BYTES, _TAIL_BYTES = 160, 520  # in a digest of the usual size
 _GAP_BYTES = 14
 _MOST_KEPT_OF_A_SHAPE = 100
+_MOST_LINES = 4_000_000  # about 3 s; beyond them, only the end is looked at
 _MOST_SHAPES = 20_000
 _BLOCK, _SAMPLES, _SAMPLE = 1 << 20, 64, 1 << 13
 
@@ -88,7 +89,8 @@ def digest(read: Read, size: int, room: int) -> str:
     chosen.take(_by_interest(odd, alarms, rare, usual), room, in_a_row=False)
     failures = sum(shape.count for (_, words), shape in shapes.items() if words & _FAILURES)
     tally = f"\n[{failures:,} lines in all name a failure.]" * (failures > _FEW_ALARMS)
-    return chosen.text(total) + tally
+    unread = f"\n[Of the lines after {_MOST_LINES:,}, only the last were looked at.]"
+    return chosen.text(total) + tally + unread * (total > _MOST_LINES)
 
 
 def _common_words(read: Read, size: int) -> dict[bytes, float]:
@@ -108,6 +110,9 @@ def _words_of(data: bytes) -> bytes:
 def _blocks_of_lines(read: Read, size: int) -> Iterator[list[Line]]:
     number, unfinished = 1, b""
     for start in range(0, size, _BLOCK):
+        if number > _MOST_LINES and start + _BLOCK < size - _BLOCK:
+            number, unfinished = number + read(start, _BLOCK).count(b"\n"), b""
+            continue
         *lines, rest = (unfinished + read(start, min(_BLOCK, size - start))).split(b"\n")
         unfinished = rest[:_LONGEST_KEPT]
         lines = [

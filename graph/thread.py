@@ -26,20 +26,9 @@ from ..storage.log import ROOT, changes_in
 from ..workspace.arrival import catch_up
 from ..workspace.site import head_of, landmarks_of
 from ..workspace.snapshots.undoing import net_changes
-from .wiring import Graph
+from .wiring import LEADING_TO, Graph
 
 NOTHING_UNFINISHED = "Nothing is unfinished in this session."
-
-# For each node, one that leads to it, and the values that make its edge do so.
-_LEADING_TO: dict[str | None, tuple[str, Update]] = {
-    "plan": ("compact", {}),
-    "llm": ("plan", {"too_large": False}),
-    "compact": ("plan", {"too_large": True}),
-    "approve": ("llm", {"answered": False}),
-    "execute": ("approve", {}),
-    "verify": ("llm", {"answered": True}),
-    None: ("verify", {"answered": True}),
-}
 
 
 class Thread:
@@ -80,7 +69,7 @@ class Thread:
 
     async def write_checkpoint(self, update: Update, next_node: str | None) -> None:
         """A new checkpoint with these values, from which that node runs next."""
-        last_node, steering = _LEADING_TO[next_node]
+        last_node, steering = LEADING_TO[next_node]
         values = update | steering
         if "message" in values:
             values["message"] = Overwrite(values["message"])

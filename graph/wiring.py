@@ -69,6 +69,18 @@ async def after_verify(state: State) -> str:
     return "approve" if state.calls else "plan"  # checks to run, or failures for the model
 
 
+# For the debugger: one node that leads to each, and the values that make its edge do so.
+LEADING_TO: dict[str | None, tuple[str, Update]] = {
+    "plan": ("compact", {}),
+    "llm": ("plan", {"too_large": False}),
+    "compact": ("plan", {"too_large": True}),
+    "approve": ("llm", {"answered": False}),
+    "execute": ("approve", {}),
+    "verify": ("llm", {"answered": True}),
+    None: ("verify", {"answered": True}),
+}
+
+
 def observed(node: Node) -> Node:
     """Every node can be paused before it starts, and says when it does."""
 

@@ -3,51 +3,20 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Protocol
 
+from ..core.discovery import modules_beside
 from ..core.errors import ToolError, UsageError
 from ..core.messages import Json
 from ..core.settings import Settings
-from .bash import bash
-from .browser import browser
-from .delete import delete
-from .edit import edit
 from .effect import Effect
-from .find import find
-from .grep import grep
-from .jobs import job_output, job_stop
-from .ls import ls
-from .mailbox import mailbox_receive, mailbox_send
 from .on_demand import find_tools, use_tool
-from .pin import pin
-from .propose_plan import propose_plan
-from .propose_scope import propose_scope
-from .read import read
-from .recall import recall
-from .repo_map import repo_map
-from .save_memory import save_memory
-from .skill import skill
-from .task import task, team_member
-from .tasks import tasks
-from .todo import todo
 from .tool import Tool
-from .web_fetch import web_fetch
-from .web_search import web_search
-from .write import write
 
-BUILT_IN = (
-    *(read, write, edit, delete, bash, grep, find, ls, todo, repo_map, recall, pin, skill),
-    *(
-        web_fetch,
-        web_search,
-        browser,
-        save_memory,
-        task,
-        tasks,
-        propose_scope,
-        find_tools,
-        use_tool,
-    ),
-    *(propose_plan, job_output, job_stop, team_member, mailbox_send, mailbox_receive),
-)
+BUILT_IN = [
+    value
+    for module in modules_beside(__file__, __package__)
+    for value in vars(module).values()
+    if isinstance(value, Tool) and value.function.__module__ == module.__name__
+]
 
 
 class ToolSource(Protocol):

@@ -4,24 +4,14 @@ import os
 
 import typer
 
+from ...core.discovery import modules_beside
 from ...core.errors import UsageError
 from ..request import Changing, Reading
-from . import acp, agents, approvals, completion, debugging, mcp, memory, sessions, setup, tasks
-from .common import command_help, commands
+from . import completion
+from .common import command_help, only
 from .run import runner
 
-__all__ = [
-    "acp",
-    "agents",
-    "approvals",
-    "debugging",
-    "dispatch",
-    "mcp",
-    "memory",
-    "sessions",
-    "setup",
-    "tasks",
-]
+modules_beside(__file__, __package__)
 
 
 def dispatch(arguments: list[str]) -> int:
@@ -30,7 +20,7 @@ def dispatch(arguments: list[str]) -> int:
         return completion.complete(request)
     if _has_bare_resume(arguments):
         arguments = ["sessions", *(a for a in arguments if a not in ("--resume", "-p"))]
-    app = commands if arguments[:1] and arguments[0] in command_help() else runner()
+    app = only(arguments[0]) if arguments[:1] and arguments[0] in command_help() else runner()
     try:
         parsed = app(arguments, prog_name="piton", standalone_mode=False)
         if isinstance(parsed, Reading | Changing):

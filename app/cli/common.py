@@ -36,6 +36,16 @@ def is_bare(context: typer.Context) -> bool:
     return context.invoked_subcommand is None
 
 
+def only(name: str) -> typer.Typer:
+    """The table with just that command, as typer would build them all."""
+    table = typer.Typer(**STYLE, callback=lambda: None)
+    table.registered_groups = [g for g in commands.registered_groups if g.name == name]
+    table.registered_commands = [
+        c for c in commands.registered_commands if c.callback and c.callback.__name__ == name
+    ]
+    return table
+
+
 def command_help() -> dict[str, str]:
     functions = [command.callback for command in commands.registered_commands if command.callback]
     return {group.name or "": group.help or "" for group in commands.registered_groups} | {

@@ -21,6 +21,7 @@ commands.add_typer(
     group, name="tasks", help="List the task board; create, get, update, claim, stop or output."
 )
 After = Annotated[list[int] | None, Option(metavar="ID", help="It waits for this task.")]
+Description = Annotated[str | None, Option(help="What is to be done.")]
 Status = Literal["pending", "in_progress", "done", "failed", "stopped"]
 
 
@@ -39,14 +40,14 @@ def list_(cwd: Cwd = None, as_json: AsJson = False) -> None:
 @group.command()
 def create(
     title: list[str],
-    description: str = "",
+    description: Description = None,
     priority: Annotated[int, Option(help="A higher one comes first.")] = 0,
     after: After = None,
     cwd: Cwd = None,
     as_json: AsJson = False,
 ) -> None:
     """Add a task."""
-    details = {"description": description, "priority": priority, "after": after or []}
+    details = {"description": description or "", "priority": priority, "after": after or []}
     _run(lambda board: board.create(" ".join(title), **details), cwd, as_json)
 
 
@@ -59,12 +60,12 @@ def get(id: int, cwd: Cwd = None, as_json: AsJson = False) -> None:
 @group.command()
 def update(
     id: int,
-    title: str | None = None,
-    description: str | None = None,
-    status: Status | None = None,
-    priority: int | None = None,
+    title: Annotated[str | None, Option(help="A new title.")] = None,
+    description: Description = None,
+    status: Annotated[Status | None, Option(help="Pending also clears its owner.")] = None,
+    priority: Annotated[int | None, Option(help="A higher one comes first.")] = None,
     after: After = None,
-    output: str | None = None,
+    output: Annotated[str | None, Option(help="Its report.")] = None,
     cwd: Cwd = None,
     as_json: AsJson = False,
 ) -> None:
@@ -77,7 +78,7 @@ def update(
 @group.command()
 def claim(
     id: Annotated[int | None, typer.Argument(help="The next that is ready, unless given.")] = None,
-    owner: str = "",
+    owner: Annotated[str, Option(help="Who takes it; this process unless given.")] = "",
     cwd: Cwd = None,
     as_json: AsJson = False,
 ) -> None:

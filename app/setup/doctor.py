@@ -38,6 +38,10 @@ _EXTRAS = {
     "local": (("xllamacpp", "huggingface_hub"), "the embedded model"),
     "documents": (("pypdfium2", "docx", "openpyxl", "pptx"), "PDF and Office files"),
     "postgres": (("psycopg",), "a PostgreSQL database"),
+    "acp": (("acp",), "editors"),
+    "a2a": (("a2a",), "other agents"),
+    "otel": (("opentelemetry", "grpc"), "telemetry"),
+    "server": (("langgraph_api",), "a LangGraph server"),
 }
 
 

@@ -167,9 +167,10 @@ class Timeline:
 
     async def entries_of(self, step: int | None) -> list[Entry]:
         """All of the log; or a step's results, from its run on the current branch."""
-        points, log = await self.points(), self.journal.log
         if step is None:
-            return log.since(0)
+            await self._catch_up()
+            return self.journal.log.since(0)
+        points, log = await self.points(), self.journal.log
         if not points or not 1 <= step <= points[-1].state.step:
             raise UsageError(
                 f"There is no step {step}. See `piton history {self.journal.record.id}`."
@@ -208,9 +209,9 @@ class Timeline:
     def close(self) -> None:
         self.tracker.close()
 
-    def diff_up_to(self, point: Point) -> str:
-        """All that the session had changed by then."""
-        changes = changes_in(self.journal.log.between(0, point.state.files))
+    def diff_up_to(self, entry: int) -> str:
+        """All that the session had changed by that entry of its log."""
+        changes = changes_in(self.journal.log.between(0, entry))
         return "".join(map(self.diff_of, net_changes(changes)))
 
     def diff_of(self, change: FileChange) -> str:

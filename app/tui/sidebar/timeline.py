@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, Self
 
 from rich.text import Text
 from textual.binding import BindingType
@@ -22,6 +22,31 @@ _KEYS = ("step", "continue", "break", "amend", "rewind", "fork")
 _LOOP = ("plan", "llm", "approve", "execute")
 
 
+class _Row(NamedTuple):
+    """Without the state, since a long session has thousands."""
+
+    number: int
+    name: str
+    next: str | None
+    summary: str
+    is_by_hand: bool
+    is_message: bool
+    files: int
+
+    @classmethod
+    def of(cls, point: Point) -> Self:
+        summary, state = one_line(point.summary, 100), point.state
+        return cls(
+            point.number,
+            point.name,
+            point.next,
+            summary,
+            point.is_by_hand,
+            bool(state.message),
+            state.files,
+        )
+
+
 class TimelineTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
         *((name[0], f"run('{name}')") for name in _KEYS),
@@ -32,7 +57,7 @@ class TimelineTab(Tab):
     title = "Timeline"
     when_empty = "Each move is a checkpoint, and shows here."
     follows = True
-    _points: tuple[Point, ...] = ()
+    _points: tuple[_Row, ...] = ()
     _session = ""  # whose they are
     _view = 0
 
@@ -54,7 +79,7 @@ class TimelineTab(Tab):
         known = self._points if self._session == session.id else ()
         last = known[-1].number if known else -1
         newest = await session.timeline.latest(self.count - last + 8)
-        self._points = (*known, *(point for point in newest if point.number > last))
+        self._points = (*known, *(_Row.of(point) for point in newest if point.number > last))
         self._session = session.id
         self.query(Line).refresh()
         return len(self._points)
@@ -66,13 +91,13 @@ class TimelineTab(Tab):
             ("●" if is_marked else " ", "bad"),
             (f"{point.name:<6}", "muted"),
             (f"{point.next or 'end':<8}", "accent" if point.is_by_hand else "primary"),
-            drawing.plain(one_line(point.summary, 100), "bold" if point.state.message else ""),
+            drawing.plain(point.summary, "bold" if point.is_message else ""),
         )
 
     async def details(self, index: int) -> list[Block]:
         timeline, point = self.chat.session.timeline, self._points[index]
         if _VIEWS[self._view] == "diff":
-            diff = await asyncio.to_thread(timeline.diff_up_to, point)
+            diff = await asyncio.to_thread(timeline.diff_up_to, point.files)
             return diff_blocks(diff) if diff else text_blocks("No file had changed by then.")
         if _VIEWS[self._view] == "prompt":
             return text_blocks((await debugging.prompt(timeline, point.name))[1])
