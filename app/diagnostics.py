@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ..core.disk import open_private
 from ..core.errors import UsageError
 from ..core.events import (
     Done,
@@ -17,7 +18,6 @@ from ..core.events import (
     Traffic,
 )
 from ..core.text import counted, one_line
-from ..storage.folder import open_private
 from .options import Options
 
 

@@ -4,10 +4,10 @@ import re
 
 from ..core.messages import Message, Reply, Result, Said
 from ..core.text import counted
+from ..storage.database import thread_of
 from ..storage.journal import Journal
 from ..storage.log import ROOT
 from ..storage.sessions import SessionIndex, SessionRecord
-from ..storage.transfer import thread_of
 
 
 async def conversation_of(index: SessionIndex, record: SessionRecord) -> list[Message]:

@@ -5,9 +5,6 @@ Anyone who can commit can write `.piton/config.toml` and `.mcp.json`. The decisi
 """
 
 import fcntl
-import hashlib
-import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -15,6 +12,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from .digests import digest_of_json
+from .disk import open_private, replace_whole
 from .errors import StorageError, UsageError
 from .home import read_if_present
 from .layers import Layer, file_layer, leaves, merged
@@ -41,7 +40,8 @@ class Project:
         self._values = {} if is_the_users_own else file_layer(self.settings_path).values
         self._harmless, self.needing_consent = _split(self._values)
         self.server_paths = [root / ".mcp.json"]
-        self.server_paths += [] if is_the_users_own else [root / ".piton" / "mcp.json"]
+        if not is_the_users_own:
+            self.server_paths.append(root / ".piton" / "mcp.json")
 
     @cached_property
     def server_files(self) -> dict[str, str]:
@@ -52,13 +52,12 @@ class Project:
     @property
     def servers_await_consent(self) -> bool:
         files = self.server_files
-        return bool(files) and self.decisions().trusted_servers != _digest(files)
+        return bool(files) and self.decisions().trusted_servers != digest_of_json(files)
 
     @property
     def awaits_consent(self) -> bool:
-        return bool(self.needing_consent) and self.decisions().trusted != _digest(
-            self.needing_consent
-        )
+        needing = self.needing_consent
+        return bool(needing) and self.decisions().trusted != digest_of_json(needing)
 
     @property
     def consented(self) -> Json:
@@ -69,10 +68,9 @@ class Project:
         if not self.awaits_consent:
             return self.needing_consent
         decisions = self.decisions()
-        stands = leaves(decisions.written).items() <= leaves(self.needing_consent).items()
-        return (
-            decisions.written if stands and decisions.trusted == _digest(decisions.written) else {}
-        )
+        written = decisions.written
+        stands = leaves(written).items() <= leaves(self.needing_consent).items()
+        return written if stands and decisions.trusted == digest_of_json(written) else {}
 
     @property
     def held_back(self) -> list[str]:
@@ -88,16 +86,16 @@ class Project:
         """Consent to what the user has added since this object read the file, and to no more."""
         written = merged(self.consented, _split(values)[1])
         with self.deciding() as decisions:
-            decisions.written, decisions.trusted = written, _digest(written)
+            decisions.written, decisions.trusted = written, digest_of_json(written)
 
     def trust(self) -> None:
         """Consent to the settings as this object read them, and to no later version."""
         with self.deciding() as decisions:
-            decisions.trusted = _digest(self.needing_consent)
+            decisions.trusted = digest_of_json(self.needing_consent)
 
     def trust_servers(self, files: dict[str, str]) -> None:
         with self.deciding() as decisions:
-            decisions.trusted_servers = _digest(files)
+            decisions.trusted_servers = digest_of_json(files)
 
     def decisions(self) -> Decisions:
         if not (text := read_if_present(self.decisions_path)):
@@ -112,13 +110,11 @@ class Project:
         """Change the decisions inside this block. Other sessions may be doing the same."""
         try:
             make_private_folders(self.folder)
-            with open(os.open(self.folder / "lock", os.O_WRONLY | os.O_CREAT, 0o600), "w") as lock:
+            with open_private(self.folder / "lock", "a") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                yield (decisions := self.decisions())
-                draft = self.folder / "decisions.new"
-                draft.touch(0o600)
-                draft.write_text(decisions.model_dump_json(indent=1), "utf-8")
-                draft.replace(self.decisions_path)
+                decisions = self.decisions()
+                yield decisions
+                replace_whole(self.decisions_path, decisions.model_dump_json(indent=1).encode())
         except OSError as error:
             raise StorageError(f"Cannot write {self.decisions_path}: {error.strerror}.") from None
 
@@ -129,10 +125,11 @@ def make_private_folders(project_folder: Path) -> None:
 
 
 def folder_of_project(home: Path, root: Path) -> Path:
-    return home / "projects" / f"{root.name}-{_digest(str(root))[:12]}"
+    return home / "projects" / f"{root.name}-{digest_of_json(str(root))[:12]}"
 
 
 def _split(values: Json) -> tuple[Json, Json]:
+    """The settings that are harmless, and those that need consent."""
     harmless = {key: value for key, value in values.items() if key in _HARMLESS}
     others = {key: value for key, value in values.items() if key not in _HARMLESS}
     if isinstance(permissions := others.get("permissions"), dict) and "deny" in permissions:
@@ -141,7 +138,3 @@ def _split(values: Json) -> tuple[Json, Json]:
         if not others["permissions"]:
             del others["permissions"]
     return harmless, others
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()

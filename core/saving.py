@@ -1,15 +1,10 @@
-"""Changing files that the user also edits, so that the rest stays as they wrote it."""
+"""Saving settings and keys in the user's files, so that the rest stays as they wrote it."""
 
-import codecs
-import fcntl
 import io
-import os
 import re
-import stat
-import tempfile
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, MutableMapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +13,12 @@ from dotenv.parser import parse_stream
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
-from .errors import StorageError, UsageError
-from .home import piton_home, read_if_present
+from .errors import UsageError
+from .home import piton_home
 from .layers import Layer, combine, file_layer, files_below, merged
 from .messages import Json
-from .text import encoding_of
+from .rewriting import rewrite
 
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16le",
-    codecs.BOM_UTF16_BE: "utf-16be",
-}
 _COMMENTED_HEADER = re.compile(r"^(?P<above>(?:[ \t]*#.*\n)+)(?P<header>[ \t]*\[[^\r\n]*)", re.M)
 _HELD_PLACE = re.compile(r"^(.*) #piton:(\d+)(?=\r?$)", re.M)
 
@@ -39,7 +29,7 @@ def save_settings(path: Path, values: Json) -> None:
     def edited(text: str) -> str:
         wanted = merged(file_layer(path).values, values)
         below = [layer for layer in files_below(piton_home()) if layer.source != str(path)]
-        combine([*below, Layer(str(path), wanted)])
+        combine([*below, Layer(str(path), wanted)])  # raises if they are not valid
         return _laid_out(text, wanted, f"set {', '.join(values)} in {path}")
 
     rewrite(path, edited)
@@ -60,38 +50,22 @@ def save_keys(home: Path, keys: Mapping[str, str]) -> None:
     """In Piton's own `.env`, by the names of their variables."""
 
     def edited(text: str) -> str:
-        others = (b.original.string for b in parse_stream(io.StringIO(text)) if b.key not in keys)
-        kept = "".join(others)
-        kept += "\n" if kept and not kept.endswith("\n") else ""
+        bindings = parse_stream(io.StringIO(text))
+        kept = "".join(binding.original.string for binding in bindings if binding.key not in keys)
+        if kept and not kept.endswith("\n"):
+            kept += "\n"
         return kept + "".join(f"{name}={_quoted(key)}\n" for name, key in keys.items())
 
     if keys:
         rewrite(home / ".env", edited, is_private=True)
 
 
-def rewrite(path: Path, edit: Callable[[str], str], *, is_private: bool = False) -> None:
-    """All or nothing. A link stays a link, and the encoding, line ends and mode are kept."""
-    read_if_present(path)  # refuses what is not a small, readable file
-    target = Path(os.path.realpath(path))
-    try:
-        target.parent.mkdir(0o700 if target.parent == piton_home() else 0o777, True, True)
-        with _locked(target.parent):
-            exists = target.exists()
-            if exists and not os.access(target, os.W_OK):
-                raise StorageError(f"{path} is read-only. Make it writable, or edit it yourself.")
-            mode = stat.S_IMODE(target.stat().st_mode) if exists else 0o644
-            data = _edited_bytes(target.read_bytes() if exists else b"", edit)
-            _replace(target, data, 0o600 if is_private else mode)
-    except UnicodeError:
-        raise UsageError(f"The encoding of {path} cannot hold this. Save it as UTF-8.") from None
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
-
-
 def _laid_out(text: str, wanted: Json, change: str) -> str:
+    """`text`, edited to hold the `wanted` values. `change` describes that, for an error."""
     for inline in (False, True):  # under a dotted key, a new table cannot have a header
         with suppress(TOMLKitError, ValueError):
-            if tomllib.loads(result := _updated(text, wanted, inline=inline)) == wanted:
+            result = _updated(text, wanted, inline=inline)
+            if tomllib.loads(result) == wanted:
                 return result
     raise UsageError(f"Cannot {change} as it is laid out. Edit it.")
 
@@ -119,7 +93,8 @@ def _update(table: MutableMapping[str, Any], wanted: Json, present: Json, *, inl
         if isinstance(value, dict) and isinstance(present.get(key), dict):
             _update(table[key], value, present[key], inline=inline)
         elif isinstance(value, dict) and (inline or isinstance(table, InlineTable)):
-            _update(inner := tomlkit.inline_table(), value, {}, inline=True)
+            inner = tomlkit.inline_table()
+            _update(inner, value, {}, inline=True)
             table[key] = inner
         else:
             table[key] = value
@@ -128,36 +103,3 @@ def _update(table: MutableMapping[str, Any], wanted: Json, present: Json, *, inl
 def _quoted(key: str) -> str:
     escaped = key.replace("\\", "\\\\").replace("'", "\\'")
     return f"'{escaped}'"
-
-
-def _edited_bytes(data: bytes, edit: Callable[[str], str]) -> bytes:
-    mark = next(filter(data.startswith, _MARKS), b"")
-    encoding = _MARKS.get(mark) or (data and encoding_of(data)) or "utf-8"
-    text = data.removeprefix(mark).decode(encoding)
-    if 0 < text.count("\r\n") == text.count("\n"):
-        return mark + edit(text.replace("\r\n", "\n")).replace("\n", "\r\n").encode(encoding)
-    return mark + edit(text).encode(encoding)
-
-
-def _replace(target: Path, data: bytes, mode: int) -> None:
-    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f"{target.name}.")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fchmod(descriptor, mode)
-            os.fsync(descriptor)
-        os.replace(draft, target)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The folder, since the file itself is replaced."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)

@@ -22,6 +22,7 @@ from starlette.middleware import Middleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ..core.digests import digest_of
 from ..core.errors import PitonError, UsageError
 from ..core.events import Event, Notice, Question, Status, as_json
 from ..core.layers import own_settings
@@ -31,7 +32,6 @@ from ..nodes.pausing import Pausing
 from ..nodes.services import Services
 from ..nodes.state import State, Update
 from ..storage.answers import Answer
-from ..storage.folder import digest_of
 from ..storage.journal import Journal
 from ..storage.sessions import SessionIndex, SessionRecord
 from ..workspace.places import existing_folder, workspace_root

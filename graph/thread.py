@@ -13,6 +13,7 @@ from langgraph.types import Command, Overwrite, StateSnapshot
 from langsmith import tracing_context
 
 from ..core.cancelling import before_cancelling, to_the_end
+from ..core.disk import open_private
 from ..core.errors import PitonError
 from ..core.events import Done, Failure, Notice, Question
 from ..core.messages import Reply, Result, Said, Summary, Usage
@@ -20,7 +21,6 @@ from ..nodes.batch import Batch
 from ..nodes.pausing import Pausing, Stride
 from ..nodes.services import Services
 from ..nodes.state import Input, State, Update
-from ..storage.folder import open_private
 from ..storage.journal import Sent
 from ..storage.log import ROOT, changes_in
 from ..workspace.arrival import catch_up

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Protocol
 from ..core.briefs import Brief
 from ..core.events import Question
 from ..core.messages import Result
-from ..storage.teams import Mail
-from ..tools.mailbox import Mailbox
+from ..storage.mail import Mail
+from ..tools.tool import Mailbox
 
 if TYPE_CHECKING:
     from .services import Services

@@ -5,11 +5,11 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from ..core.digests import digest_of
 from ..core.errors import UsageError
 from ..core.events import Question
 from ..core.messages import Json
 from .database import Database
-from .folder import digest_of
 from .shelf import Shelf
 
 

@@ -7,11 +7,11 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, Literal
 
+from ..core.digests import digest_of
 from ..core.errors import UsageError
 from ..core.messages import Todo
 from ..core.text import one_line, storable
 from .database import Database
-from .folder import digest_of
 from .shelf import Shelf
 
 TaskStatus = Literal["pending", "in_progress", "done", "failed", "stopped"]

@@ -5,8 +5,8 @@ import zlib
 from dataclasses import dataclass
 from typing import Self
 
+from ..core.digests import digest_of
 from ..core.errors import StorageError
-from .folder import digest_of
 
 LARGEST_CARRIED = 5_000_000
 

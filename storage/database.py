@@ -1,7 +1,8 @@
 """What SQLite and PostgreSQL have in common: LangGraph's checkpointer and store, and named locks.
 
 LangGraph's blocking classes are used, on one thread. Its async ones can be cancelled between two
-statements, which leaves a transaction open. Here a whole one crosses at once, and always finishes.
+statements, which leaves a transaction open. Here a whole transaction is one piece of work for the
+thread, and always finishes.
 """
 
 import asyncio
@@ -11,15 +12,15 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.base import BaseStore, Op, Result
 
 from ..core.cancelling import before_cancelling, to_the_end
-from ..core.errors import MissingExtra, StorageError, UsageError
+from ..core.errors import StorageError
 
 FORMAT = 1
 # Each takes a database from the format that is its key to the next, and is safe to run twice.
@@ -125,23 +126,14 @@ def newer_format(name: object, found: int) -> str:
     return f"{name} is in format {found}, and this Piton reads up to {FORMAT}. Upgrade Piton."
 
 
-def database_at(home: Path, url: str | None) -> Database:
-    """Not yet open."""
-    if url is None:
-        from .sqlite import SqliteDatabase
-
-        return SqliteDatabase(home)
-    if not url.startswith(("postgres://", "postgresql://")):
-        raise UsageError("database_url must begin with postgresql://. Unset it to use SQLite.")
-    try:
-        from .postgres import PostgresDatabase
-    except ImportError:
-        raise MissingExtra("PostgreSQL", "postgres") from None
-    return PostgresDatabase(url)
+def thread_of(session_id: str, checkpoint: str | None = None) -> RunnableConfig:
+    """How LangGraph names a session's checkpoints, or one of them."""
+    at = {"checkpoint_id": checkpoint} if checkpoint else {}
+    return {"configurable": {"thread_id": session_id, "checkpoint_ns": "", **at}}
 
 
 class OnThreadSaver(BaseCheckpointSaver):
-    """Put before one of LangGraph's blocking checkpointers."""
+    """A mixin that runs one of LangGraph's blocking checkpointers on the database's thread."""
 
     database: Database
 
@@ -168,7 +160,7 @@ class OnThreadSaver(BaseCheckpointSaver):
 
 
 class OnThreadStore(BaseStore):
-    """Put before one of LangGraph's blocking stores."""
+    """A mixin that runs one of LangGraph's blocking stores on the database's thread."""
 
     database: Database
 

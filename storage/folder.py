@@ -1,21 +1,12 @@
 """The files that a session keeps on this machine, under `PITON_HOME/sessions/ID`."""
 
-import hashlib
-import os
 import shutil
 from pathlib import Path
-from typing import BinaryIO
+
+from ..core.digests import digest_of
+from ..core.disk import open_private
 
 _LARGEST_KEPT_VERSION = 1_000_000
-
-
-def digest_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:20]
-
-
-def open_private(path: Path, mode: str) -> BinaryIO:
-    """Open for writing; a new file is for the user's eyes only."""
-    return open(path, mode + "b", opener=lambda name, flags: os.open(name, flags, 0o600))  # pyright: ignore[reportReturnType]
 
 
 class SessionFolder:

@@ -9,9 +9,9 @@ from .answers import Answers
 from .carried import Carried
 from .ledger import Execution, Ledger
 from .log import Entry, MessageLog
+from .mail import Letter
 from .sessions import SessionIndex, SessionRecord
 from .shelf import Shelf
-from .teams import Letter
 
 
 @dataclass(frozen=True)
@@ -64,3 +64,23 @@ class Journal:
     def record_write(self) -> PutOp:
         """For another write to carry, in the same transaction."""
         return self.index.write(self.record)
+
+
+async def erase(index: SessionIndex, session_id: str) -> None:
+    """From the database. The record goes first, so that a half-erased session is never listed."""
+    await index.database.store.adelete(("sessions",), session_id)
+    for agent in await index.agents_of(session_id):
+        await erase(index, agent.id)
+    await index.database.checkpointer.adelete_thread(session_id)
+    journal = Journal(index, SessionRecord(session_id, workspace="", directory=""))
+    for shelf in (
+        journal.entries,
+        journal.executions,
+        journal.preambles,
+        journal.carried,
+        journal.sent,
+        journal.restoring,
+        journal.mail,
+        journal.answers.shelf,
+    ):
+        await shelf.clear()

@@ -1,13 +1,13 @@
-"""A workspace's named teams, and the mail between the members of a session's."""
+"""A workspace's named teams."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..core.digests import digest_of
 from ..core.errors import UsageError
 from .database import Database
-from .folder import digest_of
 from .shelf import Shelf
 
 MOST_MEMBERS = 8
@@ -18,14 +18,6 @@ _NAME = re.compile(r"[\w-]{1,40}")
 class Team:
     name: str
     members: list[tuple[str, str]]  # each one's name and role; the first leads
-
-
-@dataclass(frozen=True)
-class Letter:
-    number: int
-    sender: str
-    to: str  # an agent's id
-    text: str
 
 
 class Teams:
@@ -45,31 +37,11 @@ class Teams:
             raise UsageError("A name has up to 40 letters, digits and hyphens.")
         if len(set(names)) < len(names) or not 0 < len(names) <= MOST_MEMBERS:
             raise UsageError(f"A team has up to {MOST_MEMBERS} members, each with its own name.")
-        await self._shelf.put(name, team := Team(name, list(members)))
+        team = Team(name, list(members))
+        await self._shelf.put(name, team)
         return team
 
     async def delete(self, name: str) -> None:
         if not await self.get(name):
             raise UsageError(f"There is no team {name!r}. /team list names them.")
         await self._store.adelete(self._namespace, name)
-
-
-class Mail:
-    """Only the session's one writer uses it, so it is kept in memory too."""
-
-    def __init__(self, shelf: Shelf[Letter]) -> None:
-        self._shelf = shelf
-        self._letters: dict[str, Letter] = {}
-
-    async def load(self) -> None:
-        self._letters = await self._shelf.by_key()
-
-    async def send(self, key: str, sender: str, to: str, text: str) -> None:
-        """Once for each key, however often it is called."""
-        if key not in self._letters:
-            self._letters[key] = letter = Letter(len(self._letters) + 1, sender, to, text)
-            await self._shelf.put(key, letter)
-
-    def to(self, agent: str, after: int) -> list[Letter]:
-        letters = (each for each in self._letters.values() if each.to == agent)
-        return sorted((each for each in letters if each.number > after), key=lambda e: e.number)

@@ -5,10 +5,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ..core.disk import open_private
 from ..core.events import Done, Event, ModelEnded, Notice, ToolEnded, as_json
 from ..core.messages import Json
 from ..core.text import one_line
-from .folder import open_private
 
 
 def trace(path: Path, event: Event) -> None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint, CheckpointMetadata
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
@@ -15,8 +14,8 @@ from typing_extensions import TypedDict
 from ..core.errors import UsageError
 from ..core.messages import Json, Preamble, Reply, Restored, Result
 from .carried import Carried, is_ordinary_path
-from .database import FORMAT, newer_format
-from .journal import Journal, Sent
+from .database import FORMAT, newer_format, thread_of
+from .journal import Journal, Sent, erase
 from .ledger import Execution
 from .log import ROOT, Entry
 from .sessions import SessionIndex, SessionRecord, Site
@@ -137,30 +136,6 @@ async def store_copy(index: SessionIndex, export: Export, record: SessionRecord)
         await journal.carried.put_many({file.key: file for file in export.files})
         await journal.sent.put_many({"newest": export.sent} if export.sent else {})
         await journal.save()  # last, so that half a session is never listed
-
-
-async def erase(index: SessionIndex, session_id: str) -> None:
-    """From the database. The record goes first, so that a half-erased session is never listed."""
-    store = index.database.store
-    await store.adelete(("sessions",), session_id)
-    for agent in await index.agents_of(session_id):
-        await erase(index, agent.id)
-    await index.database.checkpointer.adelete_thread(session_id)
-    journal = Journal(index, SessionRecord(session_id, "", ""))
-    shelves = (
-        journal.entries,
-        journal.executions,
-        journal.preambles,
-        journal.carried,
-        journal.sent,
-    )
-    for shelf in (*shelves, journal.restoring, journal.mail, journal.answers.shelf):
-        await shelf.clear()
-
-
-def thread_of(session_id: str, checkpoint: str | None = None) -> RunnableConfig:
-    at = {"checkpoint_id": checkpoint} if checkpoint else {}
-    return {"configurable": {"thread_id": session_id, "checkpoint_ns": "", **at}}
 
 
 def _kept_inside(entry: Entry) -> Entry:

@@ -1,18 +1,8 @@
 """Mail between the members of a team. Only they are offered these."""
 
-from typing import Protocol
-
 from ..core.errors import ToolError
 from .effect import Effect
-from .tool import ToolContext, tool
-
-
-class Mailbox(Protocol):
-    async def send(self, key: str, to: str, text: str) -> None: ...
-
-    async def wait(self) -> bool:
-        """Until there is mail. False if none can come, as nobody else is at work."""
-        ...
+from .tool import Mailbox, ToolContext, tool
 
 
 @tool(effect=Effect.NOTE, is_hidden=True)

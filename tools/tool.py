@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import TYPE_CHECKING, Any, Protocol, get_type_hints
 
 from langchain_core.utils.json_schema import dereference_refs
 from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError, create_model
@@ -30,8 +30,15 @@ from ..workspace.shell import Placement, Shell
 from .effect import Effect
 
 if TYPE_CHECKING:
-    from .mailbox import Mailbox
     from .policy import Ruling, Situation
+
+
+class Mailbox(Protocol):
+    async def send(self, key: str, to: str, text: str) -> None: ...
+
+    async def wait(self) -> bool:
+        """Until there is mail. False if none can come, as nobody else is at work."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,7 @@ class ToolContext:
     roles: Roles
     board: Board
     team_name: str
-    mailbox: "Mailbox | None"
+    mailbox: Mailbox | None
     configure: Callable[..., Awaitable[None]]  # settings, for the rest of the session
     settings: Settings
     environment: Mapping[str, str]  # Piton's own, with the keys

@@ -4,10 +4,10 @@ from contextlib import suppress
 from urllib.parse import urljoin
 
 from ..context.clipping import clipped
+from ..core.disk import open_private
 from ..core.errors import ToolError
 from ..core.messages import Json, Result
 from ..core.text import decode
-from ..storage.folder import open_private
 from ..workspace.images import image_of
 from ..workspace.web.address import Address
 from ..workspace.web.download import Download, download, resolved

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ..core.digests import digest_of
 from ..core.errors import ToolError
-from ..storage.folder import digest_of
 from .diff import tally, unified_diff
 
 LARGEST_FILE = 32_000_000

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..core.digests import digest_of
 from ..core.errors import ToolError
 from ..core.messages import Seen, SeenFiles
-from ..storage.folder import digest_of
 from .change import Change, bytes_at
 from .diff import unified_diff
 from .places import Places

@@ -10,10 +10,9 @@ from pathlib import Path
 from ..core.briefs import root_of
 from ..core.errors import SessionInUse, UsageError
 from ..core.project import folder_of_project
-from ..storage.journal import Journal
+from ..storage.journal import Journal, erase
 from ..storage.log import changes_in
 from ..storage.sessions import SessionIndex, SessionRecord
-from ..storage.transfer import erase
 from .job import Job
 from .snapshots.tracker import VAULT_NAME
 from .snapshots.vault import Vault

@@ -4,12 +4,13 @@ import fcntl
 import os
 import re
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from pydantic import BaseModel, ValidationError
+
+from ..core.disk import open_private, open_unfollowed
 
 _DROPPED = re.compile(rb"\[(\d+) earlier bytes dropped\]\n")
 
@@ -77,15 +78,13 @@ class Job:
             path.unlink(missing_ok=True)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[BinaryIO]:
+def _opened(path: Path) -> BinaryIO:
     """Commands can write in this folder, so a link or a pipe left here is not followed."""
     if not stat.S_ISREG(path.lstat().st_mode):
         raise FileNotFoundError(path)
-    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        yield file
+    return open_unfollowed(path)
 
 
 def _create(path: Path) -> None:
     with suppress(FileExistsError):
-        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        open_private(path, "x").close()

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ..core.disk import open_private
 from ..core.messages import Json
 from ..core.text import one_line
-from ..storage.folder import open_private
 
 
 class Launcher:

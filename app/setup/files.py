@@ -9,7 +9,8 @@ from ...core.errors import UsageError
 from ...core.home import piton_home
 from ...core.messages import Json
 from ...core.project import Project
-from ...core.saving import rewrite, save_settings
+from ...core.rewriting import rewrite
+from ...core.saving import save_settings
 from ...workspace.places import existing_folder, workspace_root
 
 Owner = Literal["user", "project"]

@@ -13,7 +13,8 @@ from ...core.errors import UsageError
 from ...core.home import read_if_present
 from ...core.layers import Layer, combine
 from ...core.messages import Json
-from ...core.saving import rewrite, save_keys
+from ...core.rewriting import rewrite
+from ...core.saving import save_keys
 from .draft import free_name, variable_for
 from .files import Owner, inside, save, settings_path
 from .formats import Converted, reader_for

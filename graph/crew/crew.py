@@ -15,8 +15,8 @@ from ...core.messages import Result
 from ...nodes.services import Services
 from ...storage.journal import Journal
 from ...storage.log import changes_in
+from ...storage.mail import Mail
 from ...storage.sessions import SessionRecord
-from ...storage.teams import Mail
 from ...workspace.scope import covers, may_overlap
 from .activity import Activity
 from .clock import Clock

@@ -27,10 +27,10 @@ from ...core.messages import (
 )
 from ...nodes.state import State
 from ...providers.plain_chat import plain_messages, plain_tools
+from ...storage.database import thread_of
 from ...storage.journal import Journal
 from ...storage.log import Entry, changes_in
 from ...storage.sessions import SessionIndex
-from ...storage.transfer import thread_of
 from ...workspace.diff import unified_diff
 from ...workspace.snapshots import Tracker
 from ...workspace.snapshots.undoing import net_changes

@@ -8,7 +8,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ...core.errors import PitonError, UsageError
 from ...core.home import read_if_present
-from ...core.saving import rewrite
+from ...core.rewriting import rewrite
 from ...core.settings import RemoteAgent
 from .answer import WAITING, Answer
 from .turn import send

@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_camel
 
 from ...core.errors import UsageError
 from ...core.messages import Json
-from ...core.saving import rewrite
+from ...core.rewriting import rewrite
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _LAYOUT = '{"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}'

@@ -8,7 +8,7 @@ from typing import Self
 
 from ...core.errors import PitonError
 from ...core.messages import Json
-from ...core.saving import rewrite
+from ...core.rewriting import rewrite
 from ...core.text import one_line, storable
 from .schemas import adapted
 

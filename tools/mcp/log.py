@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+from ...core.disk import open_private
 from ...core.text import one_line, without_terminal_codes
 
 _LARGEST = 1_000_000
@@ -42,7 +43,7 @@ class CappedLog:
 
     def _append(self, chunk: bytes) -> None:
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with open(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as file:
+        with open_private(self.path, "a") as file:
             if file.tell() + len(chunk) > _LARGEST:
                 file.truncate(0)
                 chunk = self._tail

@@ -1,8 +1,8 @@
 """Tool names that every provider takes. Each depends on its own name alone, so it is stable."""
 
-import hashlib
-import json
 import re
+
+from ...core.digests import digest_of_json
 
 _LONGEST_NAME = 64
 _LONGEST_SERVER = 30
@@ -29,4 +29,4 @@ def tool_alias(server: str, tool: str) -> str:
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:24]
+    return digest_of_json(value)[:24]

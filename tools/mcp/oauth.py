@@ -19,7 +19,7 @@ from pydantic import AnyUrl, BaseModel, ValidationError
 
 from ...core.errors import UsageError
 from ...core.home import read_if_present
-from ...core.saving import rewrite
+from ...core.rewriting import rewrite
 from .config import OAuthClient, Spec
 
 Visit = Callable[[str], Awaitable[None]]  # takes the user to an address

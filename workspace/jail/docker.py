@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ...core import VERSION
-from ...storage.folder import digest_of
+from ...core.digests import digest_of
 from .jail import SUPERVISOR, Jail, JailMissing, Progress
 from .layout import Mount
 

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from ...core.disk import open_private
 from ...core.errors import ToolError
 from ...core.project import make_private_folders
-from ...storage.folder import open_private
 from ..places import Places
 from ..repository import git_folders, git_output
 from ..survey import Findings

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
+from ...core.digests import digest_of
 from ...core.messages import FileChange
-from ...storage.folder import digest_of
 from .scan import NotCovered
 from .tracker import Tracker
 from .versions import SKIPPED_FOLDER, Version, digest_in, is_kept, look_at, put

@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ...core.digests import digest_of
 from ...core.messages import FileChange
-from ...storage.folder import digest_of
 from .versions import Version
 
 LARGEST_VAULT = 2_000_000_000

@@ -9,7 +9,8 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from ...storage.folder import digest_of
+from ...core.digests import digest_of
+from ...core.disk import open_unfollowed
 from ..change import LARGEST_FILE, draft_of, write_whole
 
 Version = str | None
@@ -39,7 +40,7 @@ def look_at(path: Path | str, largest: int = LARGEST_FILE) -> tuple[Version, byt
             return SKIPPED_FOLDER, None
         if not stat.S_ISREG(status.st_mode) or status.st_size > largest:
             return f"?{status.st_size}-{status.st_mtime_ns}", None
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        with open_unfollowed(path) as file:
             content = file.read()
     except (FileNotFoundError, NotADirectoryError):
         return None, None

@@ -2,7 +2,6 @@
 
 import json
 import marshal
-import os
 import re
 import signal
 import sys
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
+from ...core.disk import open_unfollowed
 from ...core.text import decode, encoding_of, one_line, printable
 from .grammars import Grammar, grammar_of
 from .tags import Definition, Tags, keys_of
@@ -64,8 +64,7 @@ def tags_of(path: str) -> Tags:
 def _source_of(path: str) -> bytes:
     """As UTF-8. Nothing, if the file is unreadable, huge, binary or minified."""
     try:
-        # It may have become a link or a pipe since it was listed.
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        with open_unfollowed(path) as file:
             data = file.read(_LARGEST_PARSED + 1)
     except OSError:
         return b""
