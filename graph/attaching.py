@@ -14,7 +14,7 @@ from ..core.errors import ProviderError, ToolError, UsageError
 from ..core.events import Notice
 from ..core.messages import Image, Said
 from ..core.text import decode, encoding_of, storable
-from ..nodes.rights import situation_of
+from ..nodes.review import situation_of
 from ..nodes.services import Services
 from ..providers.facts import ASSUMED_WINDOW
 from ..tools.effect import Effect

@@ -86,9 +86,11 @@ def observed(node: Node) -> Node:
 
     @wraps(node)
     async def watched(state: State, runtime: Runtime[Services]) -> Update:
-        if reason := runtime.context.reason_to_pause(node.__name__, state):
+        services = runtime.context
+        services.state = state
+        if reason := services.reason_to_pause(node.__name__, state):
             interrupt({"paused": f"Paused before {node.__name__}, {reason}."})
-        runtime.context.emit(NodeStarted(node.__name__))
+        services.emit(NodeStarted(node.__name__))
         return await node(state, runtime)
 
     return watched

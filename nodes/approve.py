@@ -31,7 +31,7 @@ async def approve(state: State, runtime: Runtime[Services]) -> Update:
         if review.verdict is Verdict.ASK:
             questions.append(review.question())
         if review.change and review.verdict is not Verdict.REFUSE:
-            reviewer.files.assume(review.change)
+            reviewer.files.assume(review.change)  # a later call may edit the same file
 
     while waiting := [question for question in questions if question.id not in answers]:
         await _ask(waiting, services)
@@ -47,14 +47,17 @@ async def approve(state: State, runtime: Runtime[Services]) -> Update:
 
 
 async def _ask(questions: list[Question], services: Services) -> None:
-    """Answers are stored records. Only a server's client sends them with the resumption."""
+    """Answers are read from the store. Only a LangGraph server's client resumes with them."""
     given = interrupt({"questions": list(map(asdict, questions))})
     if services.on_resume:
         await services.on_resume(given)
 
 
 async def _wait_with_the_sub_agents(services: Services) -> None:
-    """`execute` has left them waiting. Any new run gives them another try first."""
+    """If `execute` has just left them waiting, stop here until one of them has an answer.
+
+    `held_by` is not saved, so a new run passes here, and `execute` tries them again.
+    """
     questions, services.held_by = services.held_by, None
     if questions is not None:
         while questions and await services.journal.answers.unanswered(questions) == questions:

@@ -36,11 +36,14 @@ _LEFT = Result("The user stopped it part way. Its changes stand.", "cancelled")
 
 
 class Batch:
+    """It works through `calls` from the front, and `update` says what that did to the state."""
+
     def __init__(
         self, state: State, services: Services, reviewer: Reviewer, begun: dict[str, Execution]
     ) -> None:
         self.calls = list(state.calls)  # those still open
-        self._state, self._services, self._reviewer, self._begun = state, services, reviewer, begun
+        self._state, self._services, self._reviewer = state, services, reviewer
+        self._begun = begun  # what the ledger had of these calls, from an earlier run
         self._todos, self._jobs, self._skills = state.todos, state.jobs, state.skills
 
     @classmethod
@@ -86,6 +89,7 @@ class Batch:
                 return
 
     async def close_begun(self) -> None:
+        """Give their results to the calls that an earlier run began, starting none."""
         await self._services.crew.pick_up()
         while self.calls and await self._pick_up_earlier_run():
             pass
@@ -104,7 +108,7 @@ class Batch:
         return bool(await self._services.journal.index.get(agent_started_by(call["id"])))
 
     async def _has_lost_its_agent(self, call: OpenCall) -> bool:
-        """To a rewind or a fork. A new one would do again what the files already show."""
+        """A rewind or a fork parts a call from its sub-agent. A new one would repeat its work."""
         return "has_begun" in call and not await self._has_agent(call)
 
     async def _mark_begun_agents(self) -> None:
@@ -134,7 +138,9 @@ class Batch:
     ) -> list[Review]:
         """The calls from the first on that may run at once."""
         reviews = [first]
-        for call in self.calls[1:] if is_alike(first) else ():
+        if not is_alike(first):
+            return reviews
+        for call in self.calls[1:]:
             review = await self._reviewer.review(call)
             is_begun = call["id"] in self._begun or await self._has_lost_its_agent(call)
             if is_begun or not (is_alike(review) and _is_cleared(call, review)):
@@ -152,9 +158,13 @@ class Batch:
             await self._finish(review, *outcome)
 
     async def _delegate(self, first: Review) -> bool:
-        """Nor are these: a sub-agent's own session says how far it got. False if some wait."""
+        """Run sub-agents side by side. False if some of them wait.
+
+        None is marked as started, since a sub-agent's own session says how far it got.
+        """
         services, started = self._services, time.monotonic()
-        reviews, refusals = await self._neighbours(first, lambda review: review.brief), {}
+        reviews = await self._neighbours(first, lambda review: review.brief)
+        refusals: dict[str, Result] = {}
         for review in reviews:
             services.emit(ToolStarted(review.id, review.call.tool, review.subject))
             if refusal := await refusal_by_hook(review, services):
@@ -162,7 +172,8 @@ class Batch:
         briefs = {r.id: r.brief for r in reviews if r.brief and r.id not in refusals}
         reports, questions = await services.crew.delegate(services, briefs)
         for review in reviews:
-            if (report := (reports | refusals).get(review.id)) is None:
+            report = refusals.get(review.id) or reports.get(review.id)
+            if report is None:
                 services.held_by = questions
                 await self._mark_begun_agents()
                 return False
@@ -177,8 +188,10 @@ class Batch:
         )
         writes = any(map(may_write, reviews))
         async with self._services.crew.turn_to_write(self._services) if writes else nullcontext():
-            bracket = await look_before(max(reviews, key=may_write), self._services)
-            intents, started = [*({} for _ in reviews[1:]), bracket], time.monotonic()
+            # An intent is what the ledger keeps with "started", to find the outcome after a crash.
+            intents: list[Json] = [{} for _ in reviews]
+            intents[-1] = await look_before(max(reviews, key=may_write), self._services)
+            started = time.monotonic()
             for review, intent in zip(reviews, intents, strict=True):
                 await self._services.journal.ledger.start(review.id, intent)
             running = [asyncio.ensure_future(self._perform(review)) for review in reviews]
@@ -198,10 +211,10 @@ class Batch:
             task.cancel()
         await asyncio.wait(running)
         for review, task, intent in zip(reviews, running, intents, strict=True):
-            context = self._reviewer.context(review)
-            result = (
-                await recover(review, intent, context) if task.cancelled() else task.result()[0]
-            )
+            if task.cancelled():
+                result = await recover(review, intent, self._reviewer.context(review))
+            else:
+                result, _ = task.result()
             await self._finish_with_changes(review, result, intent, started)
 
     async def _finish_with_changes(
@@ -214,9 +227,8 @@ class Batch:
     ) -> None:
         seconds = time.monotonic() - started
         result = await with_changes(result, intent, self._services, ended_at)
-        if (
-            result.changes
-        ):  # before the result, so that a finished call's files have always travelled
+        # Stored before the result, so that another machine has the files of every finished call.
+        if result.changes:
             carried = await asyncio.to_thread(carrying, result.changes, self._services)
             await self._services.root.journal.carried.put_many(carried)
         await self._finish(review, result, seconds)
@@ -233,23 +245,15 @@ class Batch:
         diff, started = review.change.diff if review.change else "", time.monotonic()
         self._services.emit(ToolStarted(review.id, review.call.tool, review.subject, diff))
         context = self._reviewer.context(review)
-        if (result := await refusal_by_hook(review, self._services)) is None:
-            result = await after_tool(
-                review, await perform(review, context), context, self._services
-            )
+        result = await refusal_by_hook(review, self._services)
+        if result is None:
+            result = await perform(review, context)
+            result = await after_tool(review, result, context, self._services)
         return result, time.monotonic() - started
 
     async def _finish(self, review: Review, result: Result, seconds: float = 0) -> None:
-        text, room = storable(result.text) or "(no output)", self._reviewer.output_bytes
-        # Piton's own tools page their results, and the largest page is a file's.
-        if size_of(text) > (
-            3 * room if review.tool is None or review.tool.pages_its_results else room
-        ):
-            whole = self._services.journal.folder.save_artifact(review.id, text)
-            text = await asyncio.to_thread(shortened_text, text, room, whole)
-        if "arguments" in self.calls[0].get("answer", {}):
-            edited = clipped(json.dumps(review.sent), room)
-            text = f"[The user changed the arguments to {edited}]\n{text}"
+        """Close the first open call. Its result, its mark and the records are one transaction."""
+        text = await self._text_for_the_model(review, result)
         result = replace(
             result, text=text, call_id=review.call.id, tool=review.call.tool, step=self._state.step
         )
@@ -261,8 +265,9 @@ class Batch:
             await self._services.board.show_todos(journal.record.id, result.todos)
         if result.pin:
             journal.record.add_pin(result.pin)
-        for agent in self._services.lineage if result.job else ():
-            agent.record.jobs[review.id] = result.job or ""
+        if result.job:
+            for agent in self._services.lineage:
+                agent.record.jobs[review.id] = result.job
         if result.job or result.pin or result.skill:
             also += self._services.record_writes()
         self._advance(await journal.ledger.finish(review.id, self.head, result, *also), result)
@@ -273,14 +278,30 @@ class Batch:
             )
         )
 
+    async def _text_for_the_model(self, review: Review, result: Result) -> str:
+        text = storable(result.text) or "(no output)"
+        room = self._reviewer.output_bytes
+        # Piton's own tools page their results, and the largest page is a file's.
+        is_paged = review.tool is None or review.tool.pages_its_results
+        if size_of(text) > (3 * room if is_paged else room):
+            whole = self._services.journal.folder.save_artifact(review.id, text)
+            text = await asyncio.to_thread(shortened_text, text, room, whole)
+        if "arguments" in self.calls[0].get("answer", {}):
+            edited = clipped(json.dumps(review.sent), room)
+            text = f"[The user changed the arguments to {edited}]\n{text}"
+        return text
+
     def _advance(self, entry: int, result: Result) -> None:
         finished = self.calls.pop(0)
-        self._jobs = [*self._jobs, finished["id"]] if result.job else self._jobs
-        self._skills = list(dict.fromkeys(filter(None, [*self._skills, result.skill])))
         self._reviewer.head = entry
+        if result.job:
+            self._jobs = [*self._jobs, finished["id"]]
+        if result.skill and result.skill not in self._skills:
+            self._skills = [*self._skills, result.skill]
         if result.directory and not self._state.checking:
             self._reviewer.directory = result.directory
-        self._todos = self._todos if result.todos is None else result.todos
+        if result.todos is not None:
+            self._todos = result.todos
 
 
 def _denial(call: OpenCall) -> Result | None:
@@ -293,6 +314,7 @@ def _denial(call: OpenCall) -> Result | None:
 
 
 def _is_cleared(call: OpenCall, review: Review) -> bool:
+    """Whether it may run: unasked, or by a yes to the very question that it now raises."""
     if (answer := call.get("answer")) is None or review.verdict is Verdict.REFUSE:
         return review.verdict is Verdict.RUN
     if review.verdict is Verdict.RUN or "shown" not in answer:

@@ -10,7 +10,7 @@ from ..core.events import Notice
 from ..core.messages import Preamble
 from ..core.text import one_line
 from ..workspace.jail import is_required
-from .rights import situation_of
+from .rights import is_read_only
 
 if TYPE_CHECKING:
     from .services import Services
@@ -70,12 +70,16 @@ class Briefing:
     def _tools_needed(self) -> list[str]:
         """Beside those that are always sent."""
         services, attempt = self._services, self._services.record.attempt
-        return [
-            *["job_output", "job_stop"] * bool(services.record.jobs),
-            *["propose_plan"] * (services.settings.mode == "plan"),
-            *["tasks"] * services.coordinates,
-            *["mailbox_send", "mailbox_receive"] * bool(attempt and attempt.team),
-        ]
+        needed = []
+        if services.record.jobs:
+            needed += ["job_output", "job_stop"]
+        if services.settings.mode == "plan":
+            needed.append("propose_plan")
+        if services.coordinates:
+            needed.append("tasks")
+        if attempt and attempt.team:
+            needed += ["mailbox_send", "mailbox_receive"]
+        return needed
 
     def _sections(self, tools: set[str]) -> dict[str, str]:
         return {
@@ -91,7 +95,7 @@ class Briefing:
     def _remote_agents(self) -> str:
         services = self._services
         agents = services.settings.agents
-        if not agents or situation_of(services, services.places.root).is_read_only:
+        if not agents or is_read_only(services.settings, services.briefs):
             return ""
         return "; ".join(
             f"{name} ({one_line(agent.description, 200)})" if agent.description else name
@@ -105,5 +109,6 @@ class Briefing:
         return f"{attempt.brief.role.prompt}\n{in_team if attempt.team else _AS_A_SUB_AGENT}"
 
     def _tell(self, problems: list[str]) -> None:
-        for problem in problems if self._services.parent is None else ():
-            self._services.emit(Notice(problem))
+        if self._services.parent is None:  # a sub-agent would only say the same again
+            for problem in problems:
+                self._services.emit(Notice(problem))

@@ -41,6 +41,7 @@ async def compact(state: State, runtime: Runtime[Services]) -> Update:
 async def fold(
     state: State, services: Services, *, focus: str = "", is_asked_for: bool = False
 ) -> Update:
+    """Put a summary in the place of the older steps. With nothing to fold, there is no new cut."""
     log, cut = services.log, state.cut
     room = await _room(state, services) // 2**state.compactions  # less, each time it was not enough
     entries = log.path(state.head, after=cut["folded"])
@@ -72,15 +73,11 @@ async def _masked_to_fit(state: State, services: Services) -> Cut | None:
     """First what is stale; then the newest reads and results too."""
     if not services.may_mask:
         return None
-    entries, room = (
-        services.log.path(state.head, after=state.cut["folded"]),
-        await _room(state, services),
-    )
+    entries = services.log.path(state.head, after=state.cut["folded"])
+    room = await _room(state, services)
     masked = max(before_the_kept(entries), state.cut.get("masked", 0))
-    older = entries[
-        : min(folding.fold_point(entries, room, room // 4), folding.start_of_unseen(entries))
-    ]
-    pressed = older[-1].id if older else 0
+    older = min(folding.fold_point(entries, room, room // 4), folding.start_of_unseen(entries))
+    pressed = entries[older - 1].id if older else 0
     most = tokens_in(services.preamble.text) + _FULL_ENOUGH * room
     candidates: list[Cut] = [
         {**state.cut, "masked": masked},
@@ -111,14 +108,18 @@ async def _notes(
     services: Services, notes: str, messages: Sequence[Message], room: int, focus: str
 ) -> tuple[str, Usage]:
     """Summarised piece by piece, since the whole may not fit; with no model at all if need be."""
-    length, piece_bytes, usage = min(room // 6, _LONGEST_NOTES), bytes_in(room // 2), Usage()
+    length = min(room // 6, _LONGEST_NOTES)
+    piece_bytes = bytes_in(room // 2)
+    usage = Usage()
     notes = clipped(notes, bytes_in(length))
     for piece in filter(None, folding.pieces(messages, piece_bytes)):
-        written, request = "", folding.request_for_notes(notes, piece, piece_bytes, length, focus)
+        request = folding.request_for_notes(notes, piece, piece_bytes, length, focus)
+        written = ""
         try:
             if not services.out_of_money:
                 reply = await services.asker("summary").ask(request)
-                written, usage = reply.text.strip(), usage + reply.usage
+                written = reply.text.strip()
+                usage += reply.usage
         except ProviderError as error:
             if error.kind not in ("overflow", "request"):
                 raise  # it may pass, and the run can be resumed with better notes than none

@@ -53,10 +53,14 @@ async def _apply(change: Change, context: ToolContext) -> Result:
     if change.before == change.after:
         return Result(f"{change.name} already has that content.")
     await before_cancelling(asyncio.to_thread(change.apply))
-    verb = "Created" if change.before is None else "Deleted" if change.after is None else "Changed"
+    if change.before is None:
+        what = f"Created {change.name}"
+    elif change.after is None:
+        what = f"Deleted {change.name}"
+    else:
+        what = f"Changed {change.name} at line {first_changed_line(change.diff)}"
     added, removed = tally(change.diff)
-    where = f" at line {first_changed_line(change.diff)}" if verb == "Changed" else ""
-    text = f"{verb} {change.name}{where} (+{added} -{removed}). {change.remark}".rstrip()
+    text = f"{what} (+{added} -{removed}). {change.remark}".rstrip()
     if fault := await asyncio.to_thread(new_syntax_error, change.path, change.before, change.after):
         text += f"\n{fault}"
     return Result(

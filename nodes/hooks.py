@@ -47,11 +47,14 @@ async def after_tool(
     mine = {name: seen for name, seen in result.seen.items() if seen}
     stamps = context.files.stamps(also=mine)
     outcomes = await _run(services, "after_tool", facts, review)
-    said = [_for_the_model(*each) for each in outcomes if each[1].output or each[1].failure]
+    said = [
+        _for_the_model(hook, outcome)
+        for hook, outcome in outcomes
+        if outcome.output or outcome.failure
+    ]
     rewritten = context.files.changed_since(stamps)
-    said += [f"[A hook changed {', '.join(rewritten)}. Read it before you edit it.]"] * bool(
-        rewritten
-    )
+    if rewritten:
+        said.append(f"[A hook changed {', '.join(rewritten)}. Read it before you edit it.]")
     return replace(result, text="\n".join([result.text, *said]), seen=result.seen | rewritten)
 
 
@@ -66,9 +69,8 @@ async def _run(
             given |= {"tool": review.call.tool, "arguments": review.sent}
             if isinstance(path := review.arguments.get("path"), str):
                 environment["PITON_FILE"] = str(places.resolve(path))
-        outcomes.append(
-            (hook, outcome := await run_hook(hook, given | facts, places.root, environment))
-        )
+        outcome = await run_hook(hook, given | facts, places.root, environment)
+        outcomes.append((hook, outcome))
         if outcome.failure and not review:
             services.emit(Notice(one_line(_for_the_model(hook, outcome), 300)))
         if outcome.failure and event == "before_tool":

@@ -55,6 +55,7 @@ def hold_to_cost(services: Services) -> None:
 
 
 async def hold_to_the_board(services: Services) -> None:
+    """A sub-agent ends once someone has stopped its task."""
     attempt = services.record.attempt
     task_id = attempt and attempt.brief.board_id
     if task_id and (await services.board.get(task_id)).status == "stopped":

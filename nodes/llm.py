@@ -18,7 +18,7 @@ _CUT_OFF = (
     "Your reply was cut off at the output limit, and no call in it was run. If you were writing "
     "text, go on from where it stopped. If a call, send a smaller one: write a file in parts."
 )
-_WARMER_EACH_TIME = 0.2  # that a sub-agent is tried again
+_WARMER_EACH_TIME = 0.2  # added to the temperature for each new attempt of a sub-agent
 _NUDGES = {  # by what was wrong with the reply
     "cut off": _CUT_OFF,
     "all reasoning": "You reached the output limit while reasoning. Think briefly, then act.",
@@ -33,8 +33,8 @@ _NUDGES = {  # by what was wrong with the reply
 async def llm(state: State, runtime: Runtime[Services]) -> Update:
     services = runtime.context
     preamble, planned = services.preamble, state.prompt
-    is_current = planned and planned["model"] == services.model.endpoint.name
-    if state.note or not (planned and is_current and planned["preamble"] == preamble.digest):
+    current = (services.model.endpoint.name, preamble.digest)
+    if state.note or not planned or (planned["model"], planned["preamble"]) != current:
         return {"account": "something changed since the plan"}
 
     hold_to_cost(services)
@@ -50,9 +50,9 @@ async def llm(state: State, runtime: Runtime[Services]) -> Update:
         warmer_by=_WARMER_EACH_TIME * (attempt.number - 1 if attempt else 0),
     )
     try:
-        reply = await _call_for_the_team(state, services) or await services.asker("step").ask(
-            prompt
-        )
+        reply = await _call_for_the_team(state, services)
+        if reply is None:
+            reply = await services.asker("step").ask(prompt)
     except ProviderError as error:
         if error.kind == "overflow":
             services.models.learn_of_overflow(planned["tokens"], error.window, budget)
@@ -60,7 +60,11 @@ async def llm(state: State, runtime: Runtime[Services]) -> Update:
             fits = smaller.window < budget.window and planned["tokens"] <= smaller.prompt
             return {"too_large": not fits, "account": "the provider found the request too large"}
         return {"account": services.fall_back(error)}
+    return await _take_in(reply, state, services, has_tools=bool(preamble.tools))
 
+
+async def _take_in(reply: Reply, state: State, services: Services, *, has_tools: bool) -> Update:
+    """It has calls, or is an answer, or is unusable and gets a nudge."""
     ids = [services.record.new_execution_id() for _ in reply.calls]
     head = await services.log.append(state.head, reply, *services.record_writes())
     update: Update = {
@@ -74,15 +78,16 @@ async def llm(state: State, runtime: Runtime[Services]) -> Update:
         calls = [OpenCall(id=id, entry=head, index=index) for index, id in enumerate(ids)]
         tools = one_line(", ".join(map(_gist, reply.calls)), 100)
         return update | {"calls": calls, "response": "", "account": f"called {tools}"}
-    fault = _fault_of(reply, has_tools=bool(preamble.tools))
-    is_answer = fault is None or reply.cut_off == "in text"  # or the start of one
-    update["response"] = state.response + reply.text if is_answer else ""
+    fault = _fault_of(reply, has_tools=has_tools)
+    if fault is None or reply.cut_off == "in text":  # an answer may come in several parts
+        update["response"] = state.response + reply.text
+    else:
+        update["response"] = state.response if fault == "empty" else ""
     if fault is None:
         return update | {"answered": True, "account": f"answered: {one_line(reply.text, 60)}"}
     services.emit(Notice(f"The model's reply was {fault}."))
     return update | {
         "head": await services.log.append(head, Said(f"[{_NUDGES[fault]}]", by="piton")),
-        "response": state.response if fault == "empty" else update["response"],
         "unusable": state.unusable + 1,
         "account": f"the reply was {fault}",
     }
@@ -90,17 +95,18 @@ async def llm(state: State, runtime: Runtime[Services]) -> Update:
 
 async def _call_for_the_team(state: State, services: Services) -> Reply | None:
     """While a team is started, a turn begins with its members, and the model sums up their work."""
-    if state.steps or not (
-        team := services.record.team and await services.teams.get(services.record.team)
-    ):
+    if state.steps or not services.record.team:
         return None
-    job = services.log[state.turn].message.text
+    team = await services.teams.get(services.record.team)
+    if team is None:
+        return None
+    job, (lead, _) = services.log[state.turn].message.text, team.members[0]
     briefs = (
-        {"name": n, "role": r, "prompt": job * (n == team.members[0][0])} for n, r in team.members
+        {"name": name, "role": role, "prompt": job if name == lead else ""}
+        for name, role in team.members
     )
-    return Reply(
-        calls=tuple(Call.by_piton("team_member", brief) for brief in briefs), model=BY_PITON
-    )
+    calls = tuple(Call.by_piton("team_member", brief) for brief in briefs)
+    return Reply(calls=calls, model=BY_PITON)
 
 
 def _fault_of(reply: Reply, *, has_tools: bool) -> str | None:

@@ -30,32 +30,22 @@ class Models:
         return self._given or self._model_at(self._endpoints[self._position])
 
     async def settle(self, settings: Settings, environment: Mapping[str, str]) -> None:
-        endpoints = [self._given.endpoint if self._given else find_endpoint(settings, environment)]
-        for name in [] if self._given else settings.fallback_models:
-            try:
-                fallback = find_endpoint(settings, environment, name)
-                if fallback.provider.type == "local":
-                    self._model_at(fallback)  # its file must be there before it is needed
-            except UsageError as error:
-                raise UsageError(f"fallback_models: {error}") from None
-            endpoints += [fallback] * (fallback.name != endpoints[0].name)
+        endpoints = [self._given.endpoint] if self._given else self._named(settings, environment)
         _check_prices(endpoints, settings)
-        if endpoints != self._endpoints:
-            dropped = [
-                e for e in self._endpoints if e not in endpoints and e.provider.type == "local"
-            ]
-            self._endpoints, self._position = endpoints, 0
-            _ = self.current  # so that one which cannot be used is refused now
-            for model in [m for m in self._connected if m.endpoint in dropped]:  # for its memory
-                self._connected.remove(model)
-                await model.close()
+        if endpoints == self._endpoints:
+            return
+        dropped = [e for e in self._endpoints if e not in endpoints and e.provider.type == "local"]
+        self._endpoints, self._position = endpoints, 0
+        _ = self.current  # so that one which cannot be used is refused now
+        for model in [m for m in self._connected if m.endpoint in dropped]:  # to free its memory
+            self._connected.remove(model)
+            await model.close()
 
     async def budget(self, max_tokens: int | None) -> Budget:
         facts = await self.current.facts()
         window = facts.window or ASSUMED_WINDOW
-        return Budget.of(
-            min(window, self.current.refused.window or window), max_tokens, facts.longest_reply
-        )
+        window = min(window, self.current.refused.window or window)
+        return Budget.of(window, max_tokens, facts.longest_reply)
 
     def learn_of_overflow(self, tokens: int, quoted: int | None, budget: Budget) -> None:
         """A prompt of this size was refused, perhaps only together with its reply."""
@@ -86,16 +76,33 @@ class Models:
         for model in self._connected:
             await model.close()
 
+    def _named(self, settings: Settings, environment: Mapping[str, str]) -> list[Endpoint]:
+        """The chosen one, then its fallbacks."""
+        endpoints = [find_endpoint(settings, environment)]
+        for name in settings.fallback_models:
+            try:
+                fallback = find_endpoint(settings, environment, name)
+                if fallback.provider.type == "local":
+                    self._model_at(fallback)  # its file must be there before it is needed
+            except UsageError as error:
+                raise UsageError(f"fallback_models: {error}") from None
+            if fallback.name != endpoints[0].name:
+                endpoints.append(fallback)
+        return endpoints
+
     def _model_at(self, endpoint: Endpoint) -> Model:
         model = next((m for m in self._connected if m.endpoint == endpoint), None)
         if model is None:
-            self._connected.append(model := connect(endpoint))
+            model = connect(endpoint)
+            self._connected.append(model)
         return model
 
 
 def _check_prices(endpoints: list[Endpoint], settings: Settings) -> None:
     has_breakpoint = any(spec.startswith("cost:") for spec in settings.breakpoints)
-    for endpoint in endpoints if settings.max_cost or has_breakpoint else []:
+    if not (settings.max_cost or has_breakpoint):
+        return
+    for endpoint in endpoints:
         if not has_price(endpoint):
             what = "A limit on cost" if settings.max_cost else "A cost breakpoint"
             raise UsageError(f"{what} needs the price of {endpoint.name}. Give it in the settings.")

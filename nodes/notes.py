@@ -52,19 +52,16 @@ async def add_notes(state: State, services: Services, room: int) -> Update:
 
 
 def _standing(state: State, services: Services, folders: list[str], room: int) -> Iterator[Said]:
-    log, record = services.log, services.record
-    contract = standing.contract_of(scopes_of(services), services.settings.acceptance)
-    record.has_had_notes |= bool(
-        folders or record.pins or state.skills or record.skills or contract
-    )
-    if record.has_had_notes:
-        in_view = standing.standing_in(log.path(state.head, after=state.cut["folded"]))
-        yield from standing.notes_for_contract(contract, in_view)
-        active = standing.active_skills(state.skills, record.skills)
-        yield from standing.notes_for_skills(active, services.briefing.skills, in_view, 2 * room)
-        yield from standing.notes_for_folders(
-            folders, in_view, services.places, room, services.emit
-        )
-        yield from standing.notes_for_pins(
-            standing.live_pins(record.pins, log, state.head), in_view
-        )
+    """Notes that must stay in view, and so are said again if a compaction has folded them."""
+    log, record, settings = services.log, services.record, services.settings
+    contract = standing.contract_of(scopes_of(settings, services.briefs), settings.acceptance)
+    if folders or record.pins or state.skills or record.skills or contract:
+        record.has_had_notes = True
+    if not record.has_had_notes:  # most sessions never have any, and are spared the search
+        return
+    in_view = standing.standing_in(log.path(state.head, after=state.cut["folded"]))
+    yield from standing.notes_for_contract(contract, in_view)
+    active = standing.active_skills(state.skills, record.skills)
+    yield from standing.notes_for_skills(active, services.briefing.skills, in_view, 2 * room)
+    yield from standing.notes_for_folders(folders, in_view, services.places, room, services.emit)
+    yield from standing.notes_for_pins(standing.live_pins(record.pins, log, state.head), in_view)

@@ -33,9 +33,9 @@ class Pausing:
         places: Places,
         cost: float,
     ) -> str | None:
-        is_first, cost_before = self.nodes_run == 0, self.cost_before
-        self.nodes_run, self.cost_before = self.nodes_run + 1, cost
-        if is_first and (self.is_resuming or self.stride):
+        self.nodes_run += 1
+        cost_before, self.cost_before = self.cost_before, cost
+        if self.nodes_run == 1 and (self.is_resuming or self.stride):
             return None
         if self.is_requested or self.stride == "node":
             return "as asked"
@@ -82,7 +82,10 @@ def _open_calls(state: State, log: MessageLog) -> list[Call]:
 
 
 def _newest_results(state: State, log: MessageLog) -> list[Result]:
-    results, head = [], 0 if state.message or state.compactions else state.head
+    """Those of the step that has just ended."""
+    if state.message or state.compactions:
+        return []
+    results, head = [], state.head
     while head and isinstance(message := log[head].message, Result):
         results.append(message)
         head = log[head].parent

@@ -24,7 +24,8 @@ _COUNTERS_AT_REST = {"unusable": 0, "compactions": 0, "blind_compactions": 0}
 
 
 async def plan(state: State, runtime: Runtime[Services]) -> Update:
-    services, update = runtime.context, {}
+    services = runtime.context
+    update: Update = {}
     if state.message:
         update = await _begin_turn(state, services)
     elif limit := limit_reached(state, services):
@@ -46,30 +47,30 @@ async def _begin_turn(state: State, services: Services) -> Update:
     await batch.abandon()
     attached = (services.log[entry].message for entry in state.attached)
     images = tuple(image for each in attached if isinstance(each, Said) for image in each.images)
-    told = await at_session_start(services) if not (state.head or services.parent) else []
-    said = [*(Said(text, by="piton") for text in told), Said(state.message, images=images)]
+    is_first_turn = not (state.head or services.parent)
+    from_hooks = await at_session_start(services) if is_first_turn else []
+    said = [*(Said(text, by="piton") for text in from_hooks), Said(state.message, images=images)]
     head = (await services.log.extend(batch.head, [*said]))[-1]
-    turn: Update = {
-        "head": head,
-        "turn": head,
-        "repeats_since": head,
-        "steps": 0,
-        "steps_waived": 0,
-    }
-    taken_in = {"message": "", "attached": [], "response": "", "answered": False, "undone": None}
-    unchecked = {"checking": 0, "failing": [], "rounds": 0}
-    if todos := batch.update().get("todos", state.todos):
-        turn["todos"] = await services.board.as_todos(services.record.id, todos)
-    return batch.update() | turn | taken_in | unchecked | _COUNTERS_AT_REST
+
+    update = batch.update()
+    update |= {"head": head, "turn": head, "repeats_since": head, "steps": 0, "steps_waived": 0}
+    update |= {"message": "", "attached": [], "response": "", "answered": False, "undone": None}
+    update |= {"checking": 0, "failing": [], "rounds": 0, **_COUNTERS_AT_REST}
+    if todos := update.get("todos", state.todos):
+        update["todos"] = await services.board.as_todos(services.record.id, todos)
+    return update
 
 
 async def _next_request(state: State, services: Services, budget: Budget) -> Update:
-    log, head, cut, update = services.log, state.head, state.cut, {}
+    """Size it, masking old results first if that pays."""
+    head, cut = state.head, state.cut
     preamble, model = services.preamble, services.model.endpoint.name
     if state.prompt is None or state.prompt["preamble"] != preamble.digest:
         await services.journal.preambles.put(preamble.digest, preamble)
-    entries, tokens = entries_in_view(log, head, cut), services.tokens_in_view(head, cut)
+    entries = entries_in_view(services.log, head, cut)
+    tokens = services.tokens_in_view(head, cut)
 
+    update: Update = {}
     new_tokens = tokens - (state.prompt["tokens"] if state.prompt else 0)
     is_pressed = False
     if services.may_mask and new_tokens > 0:

@@ -7,7 +7,7 @@ import asyncio
 import json
 import os
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -17,9 +17,10 @@ from ..core.briefs import Brief
 from ..core.errors import PitonError, ToolError
 from ..core.events import Question, ToolOutput
 from ..core.messages import BY_PITON, Call, Json, Reply, Result
+from ..core.rules import Rule
 from ..core.settings import Check
 from ..tools.effect import Effect
-from ..tools.policy import Action, Ruling, Verdict, judge
+from ..tools.policy import Action, Ruling, Situation, Verdict, judge
 from ..tools.policy.files import names_secret
 from ..tools.policy.ruling import RUN
 from ..tools.remote_task import remote_task
@@ -27,7 +28,8 @@ from ..tools.task import task
 from ..tools.tool import Tool, ToolContext
 from ..workspace.change import Change
 from ..workspace.files import Files, StaleFile
-from .rights import situation_of
+from ..workspace.jail import is_required
+from .rights import is_read_only, scopes_of
 from .services import Services
 from .state import OpenCall, State
 
@@ -63,19 +65,18 @@ class Review:
     def question(self) -> Question:
         reason, is_drastic = self.ruling.reason, self.ruling.is_drastic
         if self.change and not self.is_secret:
-            preview, warning = self.change.diff, self.change.warning()
-            reason, is_drastic = (
-                reason + (warning and f", and {warning}"),
-                is_drastic or bool(warning),
-            )
+            preview = self.change.diff
+            if warning := self.change.warning():
+                reason += f", and {warning}"
+                is_drastic = True
         elif self.effect in (Effect.COMMAND, Effect.PLAN):
             preview = self.subject
-            reason += (
-                f" (in {self.folder})" if self.folder and self.effect is Effect.COMMAND else ""
-            )
+            if self.folder and self.effect is Effect.COMMAND:
+                reason += f" (in {self.folder})"
         else:
             preview = json.dumps(self.sent, ensure_ascii=False, indent=1)
-        if "." in (asker := self.id.rpartition("-")[0]):
+        asker = self.id.rpartition("-")[0]
+        if "." in asker:
             reason += f", for the sub-agent {asker}"
         rules = list(map(str, self.ruling.rules))
         return Question(self.id, self.call.tool, self.sent, reason, preview, is_drastic, rules)
@@ -108,6 +109,7 @@ class Reviewer:
 
     def context(self, review: Review) -> ToolContext:
         services = self._services
+        environment = services.configuration.environment
         return ToolContext(
             id=review.id,
             places=services.places,
@@ -126,7 +128,7 @@ class Reviewer:
             mailbox=services.crew.mailbox_of(services),
             configure=services.configure,
             settings=services.settings,
-            environment=(environment := services.configuration.environment),
+            environment=environment,
             tools_on_demand=lambda: services.toolbox.on_demand(services.settings, environment),
             allow=services.allow,
             closing=services.closing,
@@ -139,7 +141,7 @@ class Reviewer:
         assert isinstance(reply, Reply)
         call = reply.calls[open_call["index"]].meant
         sent = open_call.get("answer", {}).get("arguments", json.loads(call.arguments))
-        check = check_for(call, self._services) if reply.model == BY_PITON else None
+        check = _check_for(call, self._services) if reply.model == BY_PITON else None
         folder = "" if self.directory == "." else self.directory
         return Review(open_call["id"], call, sent, check=check, folder=folder)
 
@@ -183,7 +185,26 @@ class Reviewer:
             review.brief = await tool.run(self.context(review), review.arguments)
 
 
-def check_for(call: Call, services: Services) -> Check | None:
+def situation_of(services: Services, directory: Path) -> Situation:
+    """All that the policy knows, beside the call itself."""
+    settings, briefs = services.settings, services.briefs
+    use = "for everything" if is_required(settings) else "for reading"
+    return Situation(
+        mode=settings.mode,
+        allow=tuple(map(Rule.parse, settings.permissions.allow)),
+        deny=tuple(map(Rule.parse, settings.permissions.deny)),
+        places=services.places,
+        directory=directory,
+        environment=services.shell.environment,
+        jail=use if services.shell.jail else "none",
+        hidden_files=cache(lambda: services.survey.look().hidden),
+        scopes=scopes_of(settings, briefs),
+        is_read_only=is_read_only(settings, briefs),
+        other_writer_of=lambda path: services.crew.other_writer_of(path, services.record.id),
+    )
+
+
+def _check_for(call: Call, services: Services) -> Check | None:
     command = json.loads(call.arguments).get("command") if call.tool == "bash" else None
     return next((check for check in services.settings.verify if check.command == command), None)
 

@@ -1,24 +1,20 @@
-"""What an agent may do. A sub-agent has its parent's rights, less what its role and scope take."""
+"""What an agent may do. A sub-agent has its parent's rights, less what its role and scope take.
 
+`briefs` are the agent's own and those of the sub-agents above it. The main agent has none.
+"""
+
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..core.briefs import Brief
-from ..core.rules import Rule
 from ..core.settings import Settings
-from ..tools.policy import Situation
-from ..workspace.jail import is_required
-
-if TYPE_CHECKING:
-    from .services import Services
 
 _FOR_THE_MAIN_AGENT = ("propose_plan", "propose_scope", "team_member")
 _FOR_ANY_ROLE = ("recall", "mailbox_send", "mailbox_receive", "find_tools", "use_tool")
 
 
 def narrowed(settings: Settings, brief: Brief, parents_model: str) -> Settings:
+    """A sub-agent's settings, given its parent's."""
     model = brief.role.model or parents_model
     return settings.model_copy(
         update={
@@ -30,11 +26,10 @@ def narrowed(settings: Settings, brief: Brief, parents_model: str) -> Settings:
     )
 
 
-def may_use(services: "Services", tool: str) -> bool:
-    briefs = _briefs(services)
+def may_use(tool: str, briefs: Sequence[Brief], max_depth: int) -> bool:
     if briefs and tool in _FOR_THE_MAIN_AGENT:
         return False
-    if tool == "task" and len(briefs) >= services.settings.max_depth:
+    if tool == "task" and len(briefs) >= max_depth:
         return False
     return tool in _FOR_ANY_ROLE or all(
         any(fnmatchcase(tool.lower(), allowed) for allowed in brief.role.tools)
@@ -43,30 +38,12 @@ def may_use(services: "Services", tool: str) -> bool:
     )
 
 
-def scopes_of(services: "Services") -> tuple[tuple[str, ...], ...]:
-    """A file may change only if each of them has it."""
-    scopes = (tuple(services.settings.scope), *(brief.scope for brief in _briefs(services)))
+def scopes_of(settings: Settings, briefs: Sequence[Brief]) -> tuple[tuple[str, ...], ...]:
+    """A file may change only if it is in every one of them."""
+    scopes = (tuple(settings.scope), *(brief.scope for brief in briefs))
     return tuple(filter(None, scopes))
 
 
-def situation_of(services: "Services", directory: Path) -> Situation:
-    settings = services.settings
-    use = "for everything" if is_required(settings) else "for reading"
-    briefs = _briefs(services)
-    return Situation(
-        mode=settings.mode,
-        allow=tuple(map(Rule.parse, settings.permissions.allow)),
-        deny=tuple(map(Rule.parse, settings.permissions.deny)),
-        places=services.places,
-        directory=directory,
-        environment=services.shell.environment,
-        jail=use if services.shell.jail else "none",
-        hidden_files=cache(lambda: services.survey.look().hidden),
-        scopes=scopes_of(services),
-        is_read_only=any(b.role.is_read_only or settings.mode == "plan" for b in briefs),
-        other_writer_of=lambda path: services.crew.other_writer_of(path, services.record.id),
-    )
-
-
-def _briefs(services: "Services") -> list[Brief]:
-    return [agent.record.attempt.brief for agent in services.lineage if agent.record.attempt]
+def is_read_only(settings: Settings, briefs: Sequence[Brief]) -> bool:
+    """Only a sub-agent can be: by a role, or because the session is in plan mode."""
+    return any(brief.role.is_read_only or settings.mode == "plan" for brief in briefs)

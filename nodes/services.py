@@ -1,21 +1,22 @@
 """What nodes work with. It reaches them as LangGraph's runtime context, and is never saved."""
 
 import threading
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from langgraph.store.base import PutOp
 
 from ..context.budget import Budget, tokens_in
 from ..context.memory import Memories
 from ..context.view import Cut, recut, tokens_in_view
+from ..core.briefs import Brief
 from ..core.configuration import Configuration
 from ..core.errors import ProviderError
 from ..core.events import Emit, Notice, Purpose, Question
-from ..core.messages import Preamble, Said, Usage
+from ..core.messages import Preamble, Result, Said, Usage
 from ..core.rules import Rule
 from ..core.settings import Settings
 from ..providers.asking import Asker
@@ -24,8 +25,10 @@ from ..providers.model import Model
 from ..storage.board import Board
 from ..storage.journal import Journal
 from ..storage.log import MessageLog
+from ..storage.mail import Mail
 from ..storage.sessions import SessionRecord
 from ..storage.teams import Teams
+from ..tools.mailbox import Mailbox
 from ..tools.mcp import McpServers
 from ..tools.tool import Tool
 from ..tools.toolbox import Toolbox
@@ -37,7 +40,6 @@ from ..workspace.snapshots.scan import NotCovered
 from ..workspace.survey import Survey
 from ..workspace.web.engines import KEY_VARIABLES
 from .briefing import Briefing
-from .crew import Crew
 from .models import Models
 from .pausing import Pausing
 from .rights import may_use, narrowed
@@ -49,7 +51,7 @@ _OTHER_KEYS = ("PITON_DATABASE_URL", *KEY_VARIABLES)
 
 @dataclass(eq=False)
 class Services:
-    """One agent's. Give it a `crew` and call `settle` before use."""
+    """The main agent has one, and so has each sub-agent. Set `crew` and `settle` it before use."""
 
     configuration: Configuration
     journal: Journal
@@ -58,27 +60,33 @@ class Services:
     progress: Callable[[str], None]  # for what is slow before any run, such as building an image
     given_model: Model | None = None  # in place of the one that the settings name
     parent: "Services | None" = None  # of a sub-agent
-    crew: Crew = field(init=False)
+    crew: "Crew" = field(init=False)
 
     def __post_init__(self) -> None:
-        parent, workspace, home = self.parent, Path(self.record.workspace), self.configuration.home
+        parent = self.parent
+        workspace, home = Path(self.record.workspace), self.configuration.home
+        database = self.journal.index.database
+        # This agent, its parent, and so on up to the main agent, which is the root.
         self.lineage: list[Services] = [self, *(parent.lineage if parent else ())]
         self.root = self.lineage[-1]
         self.models = Models(self.given_model, parent and parent.models)
         self.mcp = parent.mcp if parent else McpServers(self.configuration, self.journal, self.emit)
         self.tracker: Tracker = parent.tracker if parent else Tracker(workspace, home)
-        self.toolbox = Toolbox(self.own_tools, self.mcp, lambda tool: may_use(self, tool))
-        self.shell, self.memories = Shell(self.journal.folder), Memories(home, workspace)
-        database = self.journal.index.database
-        self.board, self.teams = Board(database, workspace), Teams(database, workspace)
+        self.toolbox = Toolbox(self.own_tools, self.mcp, self.may_use)
+        self.shell = Shell(self.journal.folder)
+        self.memories = Memories(home, workspace)
+        self.board = Board(database, workspace)
+        self.teams = Teams(database, workspace)
         self.closing = AsyncExitStack()
 
         self.pausing = Pausing()
         self.state = State()  # as the node that is running got it
         self.interjections: list[Said] = []  # from the user, for `plan` to take in
-        self.held_by: list[Question] | None = None  # set when sub-agents are left waiting
-        self.on_resume: Callable[[object], Awaitable[None]] | None = None  # a server's client's
-        self.last_not_covered: str | None = None  # so that the user is told once
+        # Set when `execute` leaves sub-agents waiting: their questions, or none if they are paused.
+        self.held_by: list[Question] | None = None
+        # Under a LangGraph server: stores the answers that its client resumes a run with.
+        self.on_resume: Callable[[object], Awaitable[None]] | None = None
+        self.last_not_covered: str | None = None  # why snapshots fail, so as to say it only once
         self._snapshot_timer: threading.Timer | None = None
 
     @property
@@ -106,13 +114,15 @@ class Services:
         return self.briefing.preamble
 
     @property
+    def briefs(self) -> list[Brief]:
+        """Its own, and those of the sub-agents above it."""
+        return [agent.record.attempt.brief for agent in self.lineage if agent.record.attempt]
+
+    @property
     def coordinates(self) -> bool:
-        attempt = self.record.attempt
-        return (
-            attempt.brief.role.name == "coordinator"
-            if attempt
-            else self.settings.workflow == "team"
-        )
+        if attempt := self.record.attempt:
+            return attempt.brief.role.name == "coordinator"
+        return self.settings.workflow == "team"
 
     @property
     def may_mask(self) -> bool:
@@ -120,28 +130,23 @@ class Services:
 
     @property
     def out_of_money(self) -> str | None:
-        if (limit := self.settings.max_cost) and (spent := self.root.record.spent) >= limit:
+        """What to tell the user, if the session has reached its limit."""
+        limit, spent = self.settings.max_cost, self.root.record.spent
+        if limit and spent >= limit:
             told = f"The session has cost ${spent:.4g}, and its limit is ${limit:g}."
             return f"{told} Raise it with --max-cost or /max-cost."
         return None
+
+    def may_use(self, tool: str) -> bool:
+        return may_use(tool, self.briefs, self.configuration.settings.max_depth)
 
     async def settle(self) -> None:
         """Bring the model, the places and the jail in line with the settings."""
         settings, configuration = self.settings, self.configuration
         await self.models.settle(settings, configuration.environment)
-        start, denials = Path(self.record.directory), map(Rule.parse, settings.permissions.deny)
-        self.places = Places(
-            root=Path(self.record.workspace),
-            start=start,
-            home=configuration.home,
-            session=self.journal.folder,
-            added=tuple(
-                (start / Path(folder).expanduser()).resolve() for folder in settings.add_dirs
-            ),
-            attached=(configuration.home / "skills", *map(Path, self.root.record.attached)),
-            denied=tuple(rule.pattern or "/" for rule in denials if rule.tool == "read"),
-        )
-        self.survey, self.briefing = Survey(self.places), Briefing(self)
+        self.places = self._places_for(settings)
+        self.survey = Survey(self.places)
+        self.briefing = Briefing(self)
         layout = Layout(self.places, configuration.project.folder / "cache")
         jail = await open_jail(settings, layout, self.progress)
         self.shell.configure(jail, self.survey, {*key_variables(settings), *_OTHER_KEYS})
@@ -191,8 +196,8 @@ class Services:
             self._snapshot_timer.start()
 
     def reason_to_pause(self, node: str, state: State) -> str | None:
-        self.state = state
-        self.pausing.is_requested |= self.root.pausing.is_requested and self.crew.is_driving(self)
+        if self.root.pausing.is_requested and self.crew.is_driving(self):
+            self.pausing.is_requested = True  # a sub-agent pauses with the main agent
         cost, breakpoints = self.record.spent, self.settings.breakpoints
         return self.pausing.reason_to_stop(node, state, breakpoints, self.log, self.places, cost)
 
@@ -222,3 +227,60 @@ class Services:
     def recut(self, head: int, old: Cut, new: Cut) -> Cut:
         tokens, fixed = self.tokens_in_view(head, old), tokens_in(self.preamble.text)
         return recut(self.log, head, old, new, tokens, fixed)
+
+    def _places_for(self, settings: Settings) -> Places:
+        start, home = Path(self.record.directory), self.configuration.home
+        added = (start / Path(folder).expanduser() for folder in settings.add_dirs)
+        denials = map(Rule.parse, settings.permissions.deny)
+        return Places(
+            root=Path(self.record.workspace),
+            start=start,
+            home=home,
+            session=self.journal.folder,
+            added=tuple(folder.resolve() for folder in added),
+            attached=(home / "skills", *map(Path, self.root.record.attached)),
+            denied=tuple(rule.pattern or "/" for rule in denials if rule.tool == "read"),
+        )
+
+
+class Crew(Protocol):
+    """A session's sub-agents. `graph` provides this, since each of them is the whole graph."""
+
+    mail: Mail
+
+    def turn_to_write(self, agent: Services) -> AbstractAsyncContextManager[None]:
+        """A lock, held around a call and its two snapshots."""
+        ...
+
+    async def pick_up(self) -> None:
+        """Record what came of the sub-agents' commands that a kill cut short."""
+        ...
+
+    async def abandon(self, call: str) -> Result | None:
+        """Give up the sub-agent of this call. Gives its report, if it had made one."""
+        ...
+
+    async def delegate(
+        self, parent: Services, briefs: Mapping[str, Brief]
+    ) -> tuple[dict[str, Result], list[Question]]:
+        """Run a sub-agent for each call, or carry it on, until each has ended or must wait.
+
+        Gives the reports of those that have ended, and what the others wait for.
+        """
+        ...
+
+    def other_writer_of(self, path: Path, agent: str) -> str | None:
+        """A sub-agent at work that has that file in its scope, or has changed it."""
+        ...
+
+    def agents_under(self, parent: Services) -> list[Services]:
+        """Its own sub-agents that are open."""
+        ...
+
+    def is_driving(self, agent: Services) -> bool:
+        """Whether its parent runs it. The user can also open a sub-agent, and run it alone."""
+        ...
+
+    def works_alone(self, agent: str) -> bool: ...
+
+    def mailbox_of(self, agent: Services) -> Mailbox | None: ...

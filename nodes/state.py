@@ -43,21 +43,25 @@ class OpenCall(TypedDict):
 
 
 def _queued(waiting: str, new: str) -> str:
-    """A message that `plan` has not taken in is not lost to the next. An empty one clears."""
+    """A new message is added to one that `plan` has not yet logged. An empty one clears both."""
     was_valid = isinstance(waiting, str) and 0 < len(waiting.strip()) <= LONGEST_MESSAGE
     return f"{waiting}\n\n{new}" if was_valid and new and new != waiting else new
 
 
 @dataclass
 class State:
+    """An `int` that starts as `ROOT` is the id of an entry in the message log."""
+
+    # What comes in and goes out.
     message: Annotated[str, _queued] = ""  # from the user, until `plan` has logged it
     attached: list[int] = field(default_factory=list)  # entries, on no path, with its images
     response: str = ""  # the turn's answer
     answered: bool = False
 
+    # The conversation, and the work in hand.
     head: int = ROOT  # the newest entry of the log
     cut: Cut = field(default_factory=cut_at)
-    savings: Savings = field(default_factory=no_savings)
+    savings: Savings = field(default_factory=no_savings)  # decides when masking pays
     folders: list[str] = field(default_factory=list)  # reached by the work, and with instructions
     skills: list[str] = field(default_factory=list)  # that the model has activated
     prompt: PromptPlan | None = None
@@ -69,23 +73,30 @@ class State:
     note: str = ""  # from Piton to the model, until `plan` has logged it
     files: int = ROOT  # the files are as the log's entries up to this one left them, on any branch
 
+    # For the limits.
     step: int = 0  # model calls since the session began
-    turn: int = ROOT  # the entry that began it
+    turn: int = ROOT  # the entry that began this turn
     steps: int = 0  # in this turn
     steps_waived: int = 0  # those that came before the user last said to go past a limit
     repeats_since: int = ROOT  # the entry from which repeated calls are counted
-    unusable: int = 0  # replies in a row
+    unusable: int = 0  # replies in a row that were neither an answer nor calls
+
+    # For `verify`.
     unchecked_from: int = ROOT  # the first entry after the last turn that ended
     checking: int = ROOT  # the answer whose checks are running
     checked_at: int = ROOT  # the first entry after their last round
     failing: list[str] = field(default_factory=list)  # the checks that failed then
     rounds: int = 0  # of failures sent back, in this turn
+
     mail_read: int = 0  # the last letter that a member of a team has been given
+
+    # For `compact`.
     too_large: bool = False  # the prompt must be compacted
     compactions: int = 0  # since the last reply
     blind_compactions: int = 0  # in this turn, that folded results before the model saw them
 
-    # For "chat" and "files": the checkpoint that last rewound them, and its target.
+    # For the debugger.
+    # By "chat" and "files": the checkpoint that last rewound them, and its target.
     rewinds: dict[str, list[int]] = field(default_factory=dict)
     undone: int | None = None  # the checkpoint that a redo returns to
     account: str = ""  # what the last node did, for people

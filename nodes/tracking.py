@@ -7,11 +7,11 @@ from pathlib import Path
 
 from langgraph.store.base import PutOp
 
+from ..core.digests import digest_of
 from ..core.events import Notice
 from ..core.messages import FileChange, Json, Result
 from ..core.text import one_line
 from ..storage.carried import Carried
-from ..storage.folder import digest_of
 from ..workspace.scope import covers
 from ..workspace.site import git_position
 from ..workspace.snapshots.scan import NotCovered
@@ -26,17 +26,22 @@ _MOST_NAMED = 20
 
 
 def may_write(review: Review) -> bool:
-    return not review.ruling.placement.only_reads and bool(
-        review.tool and review.tool.changes_files
-    )
+    changes_files = review.tool is not None and review.tool.changes_files
+    return changes_files and not review.ruling.placement.only_reads
 
 
 def mirrored(result: Result, services: Services) -> list[PutOp]:
     """A sub-agent's changes are logged by all above it too, so that their rewinds cover them."""
     if not (result.changes or result.not_covered or result.effect):
         return []
-    copy = Result(f"by {services.record.id}", tool=result.tool, changes=result.changes)
-    copy = replace(copy, not_covered=result.not_covered, effect=result.effect, git=result.git)
+    copy = Result(
+        f"by {services.record.id}",
+        tool=result.tool,
+        changes=result.changes,
+        not_covered=result.not_covered,
+        effect=result.effect,
+        git=result.git,
+    )
     return [
         agent.log.staged(replace(copy, step=agent.state.step)) for agent in services.lineage[1:]
     ]
@@ -44,16 +49,15 @@ def mirrored(result: Result, services: Services) -> list[PutOp]:
 
 async def look_before(review: Review, services: Services) -> Json:
     """Kept in the ledger with "started", so that the second look can be taken after a crash."""
-    placement = review.ruling.placement
     if not may_write(review):
         return {}
     intent: Json = {"git": await asyncio.to_thread(git_position, services.places.root)}
-    if not review.change:
-        intent["effect"] = (
-            "" if placement.jailed else one_line(f"{review.call.tool} {review.subject}", 100)
-        )
+    change = review.change
+    if not change:  # outside a jail it may do what no rewind takes back, so a rewind names it
+        what = one_line(f"{review.call.tool} {review.subject}", 100)
+        intent["effect"] = "" if review.ruling.placement.jailed else what
     try:
-        if change := review.change:
+        if change:
             intent["path"] = services.places.in_workspace(change.path)
             intent["before"] = look_at(change.path)[0]
             intent["after"] = None if change.after is None else digest_of(change.after)
@@ -68,8 +72,9 @@ async def look_before(review: Review, services: Services) -> Json:
 async def with_changes(
     result: Result, intent: Json, services: Services, ended_at: int | None
 ) -> Result:
-    """`ended_at` is given for a command that ended while Piton was away."""
-    why, changes = intent.get("not_covered"), []
+    """The second look. `ended_at` is given for a command that ended while Piton was away."""
+    why = intent.get("not_covered")  # why some of its changes may be missing
+    changes: list[FileChange] = []
     try:
         if "snapshot" in intent:
             changes = await asyncio.to_thread(services.tracker.changes_since, intent["snapshot"])
@@ -83,20 +88,25 @@ async def with_changes(
         why = str(error)
     if why and why != services.last_not_covered:
         services.emit(Notice(f"File changes are not being recorded: {why}."))
-    services.last_not_covered = why or services.last_not_covered
+        services.last_not_covered = why
     why = why or (result.job and "a job that it started ran on afterwards")
-    changes = tuple(change for change in changes if change.before != change.after)
+    changes = [change for change in changes if change.before != change.after]
+
+    text = result.text
     if result.failure == "outcome_unknown" and "snapshot" in intent and not why:
         names = ", ".join(change.path for change in changes[:_MOST_NAMED]) or "none"
-        result = replace(result, text=f"{result.text}\n[Files changed since it began: {names}]")
+        text += f"\n[Files changed since it began: {names}]"
     if strays := ", ".join(_outside_the_scope(changes, services)[:_MOST_NAMED]):
         services.emit(Notice(f"A command changed files outside the scope: {strays}."))
         advice = "Put them back as they were, or tell the user why they must change."
-        result = replace(
-            result, text=f"{result.text}\n[Outside the scope, it changed {strays}. {advice}]"
-        )
+        text += f"\n[Outside the scope, it changed {strays}. {advice}]"
     return replace(
-        result, changes=changes, not_covered=why, effect=intent.get("effect"), git=intent.get("git")
+        result,
+        text=text,
+        changes=tuple(changes),
+        not_covered=why,
+        effect=intent.get("effect"),
+        git=intent.get("git"),
     )
 
 
@@ -114,8 +124,8 @@ def carrying(changes: tuple[FileChange, ...], services: Services) -> dict[str, C
     return carried
 
 
-def _outside_the_scope(changes: tuple[FileChange, ...], services: Services) -> list[str]:
-    places, scopes = services.places, scopes_of(services)
+def _outside_the_scope(changes: list[FileChange], services: Services) -> list[str]:
+    places, scopes = services.places, scopes_of(services.settings, services.briefs)
     return [
         change.path
         for change in changes

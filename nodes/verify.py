@@ -13,7 +13,6 @@ from ..storage.log import changes_in
 from ..workspace.scope import covers
 from ..workspace.snapshots.undoing import net_changes
 from .hooks import at_turn_end
-from .rights import may_use
 from .services import Services
 from .state import OpenCall, State, Update
 
@@ -38,7 +37,7 @@ async def verify(state: State, runtime: Runtime[Services]) -> Update:
 def _checks_due(state: State, services: Services) -> list[Check]:
     """A sub-agent beside others leaves them to its parent, since it would test half-done work."""
     root, checks = services.places.root, services.settings.verify
-    is_able = services.crew.works_alone(services.record.id) and may_use(services, "bash")
+    is_able = services.crew.works_alone(services.record.id) and services.may_use("bash")
     if not (checks and is_able):
         return []
     changes = net_changes(changes_in(services.log.since(state.unchecked_from)))
@@ -72,12 +71,11 @@ async def _judge(state: State, services: Services) -> Update:
         for m in messages
         if isinstance(m, Result)
     }
-    failures = {
-        check.title: f"$ {check.command}\n{why}"
-        for check in _checks_due(state, services)
-        if check.command in results
-        and (why := _why_it_failed(check, results[check.command], services))
-    }
+    failures = {}
+    for check in _checks_due(state, services):
+        result = results.get(check.command)
+        if result and (why := _why_it_failed(check, result, services)):
+            failures[check.title] = f"$ {check.command}\n{why}"
     refusals = [result.text for result in results.values() if result.failure == "refused"]
     for refusal in refusals:  # nothing that the model could mend
         services.emit(Notice(f"A check could not run. {refusal}"))
@@ -98,10 +96,12 @@ async def _judge(state: State, services: Services) -> Update:
 
 
 def _why_it_failed(check: Check, result: Result, services: Services) -> str | None:
-    if result.failure or check.expect is None:
-        return result.failure and result.text
+    if result.failure:
+        return result.text
+    if check.expect is None:
+        return None
     output = result.text.rpartition("\n")[0]  # without Piton's own last line
-    if whole := re.search(r"/jobs/([\w.-]+)\.log", output[-400:]):
+    if whole := re.search(r"/jobs/([\w.-]+)\.log", output[-400:]):  # a long one names its log
         job = services.shell.job(whole[1])
         data, _ = job.read(max(job.size() - _SEARCHED_BYTES, 0), _SEARCHED_BYTES)
         output = without_terminal_codes(data.decode(errors="replace"))
