@@ -8,7 +8,6 @@ from pathlib import Path
 from ..core.digests import digest_of
 from ..core.errors import UsageError
 from .database import Database
-from .mail import Mail as Mail
 from .shelf import Shelf
 
 MOST_MEMBERS = 8
