@@ -19,7 +19,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.base import BaseStore, Op, Result
 
-from ..core.cancelling import before_cancelling, to_the_end
+from ..core.cancelling import to_the_end
 from ..core.errors import StorageError
 
 FORMAT = 1
@@ -72,7 +72,7 @@ class Database(ABC):
 
     async def lock(self, name: str, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
-        while not await before_cancelling(self.run(self.locks.try_lock, name)):
+        while not await self._try_lock(name):
             if time.monotonic() > deadline:
                 return False
             await asyncio.sleep(0.01)
@@ -91,6 +91,17 @@ class Database(ABC):
             yield
         finally:
             await self.unlock(name)
+
+    async def _try_lock(self, name: str) -> bool:
+        attempt = asyncio.ensure_future(self.run(self.locks.try_lock, name))
+        try:
+            return await asyncio.shield(attempt)
+        except asyncio.CancelledError:
+            # The thread goes on, and the caller would never know that it had to unlock.
+            with suppress(StorageError):
+                if await to_the_end(attempt):
+                    await self.unlock(name)
+            raise
 
     def _bring_up_to_date(self) -> None:
         found = self.stored_format()

@@ -1,5 +1,6 @@
 """Formats, and what happens when the store fails."""
 
+import asyncio
 import resource
 import shutil
 import sqlite3
@@ -127,3 +128,13 @@ def test_a_database_that_is_not_there(piton, tmp_path, monkeypatch, url, code):
     monkeypatch.setenv("PITON_DATABASE_URL", url.format(tmp_path))
     ran = piton("Go.")
     assert (ran.returncode, ran.stderr.count("\n"), "hunter2" in ran.stderr) == (code, 1, False)
+
+
+async def test_a_cancel_while_a_lock_is_being_taken_leaves_it_free(database):
+    async with open_index() as index:
+        taking = asyncio.create_task(index.database.lock("board", seconds=1))
+        await asyncio.sleep(0)
+        taking.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await taking
+        assert await index.database.lock("board", seconds=0)
