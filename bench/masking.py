@@ -1,29 +1,23 @@
 """What masking saves on mixed work, and whether a small window holds: python bench/masking.py"""
 
 import asyncio
-import os
-import sys
-import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from rig import project
 
 from piton.graph import Agent
 from support.mixed_work import cost_after_each_step, run_mixed_work
-from support.model_server import ModelServer
 
 STEPS = 500
 SHOWN = (10, 20, 50, 100, 200, 500)
 
 
 async def requests_of(seed, **settings):
-    with tempfile.TemporaryDirectory() as root, ModelServer() as model:
-        os.environ.update(PITON_HOME=f"{root}/home", OPENAI_BASE_URL=f"{model.url}/v1")
-        (folder := Path(root, "work")).mkdir()
+    with project() as model:
         model.window = settings["context_window"]
-        options = {"model": "openai:scripted", "mode": "yolo", "max_steps": 2 * STEPS} | settings
-        async with Agent(cwd=folder, **options) as agent:
-            return await run_mixed_work(await agent.new_session(), model, folder, STEPS, seed)
+        options = {"mode": "yolo", "max_steps": 2 * STEPS} | settings
+        async with Agent(**options) as agent:
+            return await run_mixed_work(await agent.new_session(), model, Path.cwd(), STEPS, seed)
 
 
 async def main():

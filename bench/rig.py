@@ -10,11 +10,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support import chat_wire
 from support.machine import PITON, git
 from support.model_server import ModelServer
-
-chat_wire.check = lambda body: None  # on a long history it would be most of the time
 
 
 @contextmanager

@@ -20,10 +20,13 @@ from statistics import median
 from rig import project, seconds_of, table
 
 from piton.storage.opening import open_index
+from support import chat_wire
 from support.machine import PITON, write_files
 from support.mcp_server import configure, entry
 from support.script import bash, call, say
 from support.terminal import Terminal
+
+chat_wire.check = lambda body: None  # on a long history it would be most of the time
 
 FLAGS = ["-y", "--max-steps", "9999", "Go."]
 FROM_PYTHON = """

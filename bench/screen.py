@@ -8,18 +8,15 @@ import select
 import statistics
 import struct
 import subprocess
-import sys
-import tempfile
 import termios
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from rig import project
 
 from piton.graph import Agent
 from support.machine import PITON
-from support.model_server import ModelServer
 from support.script import call, say
 
 STEPS = 2500  # two messages each
@@ -87,12 +84,8 @@ async def long_session(model):
         await (await agent.new_session()).run("Go.")
 
 
-with tempfile.TemporaryDirectory() as root, ModelServer() as model:
-    os.chdir(root)
-    os.environ.update(
-        PITON_HOME=f"{root}/.home", PITON_MODEL="openai:scripted", TERM="xterm-256color"
-    )
-    os.environ.update(OPENAI_BASE_URL=f"{model.url}/v1")
+with project() as model:
+    os.environ["TERM"] = "xterm-256color"
     asyncio.run(long_session(model))
     model.respond = lambda request: say(ANSWER * 10, piece=4, delay=0.005)  # 200 tokens a second
     with launched() as terminal:
