@@ -9,7 +9,8 @@ _FORMS = re.compile(
 
 
 def checked_breakpoint(text: str) -> str:
-    if not _FORMS.fullmatch(text := text.strip()):
+    text = text.strip()
+    if not _FORMS.fullmatch(text):
         raise ValueError(
             f"{text!r} is not a breakpoint. Give a node ({', '.join(NODES)}), tool:NAME, "
             "path:GLOB, step:N, cost:DOLLARS or error."

@@ -57,14 +57,14 @@ class Configuration:
         self, *, home: Path, root: Path, trust_project: bool, kept: Json, given: Json
     ) -> None:
         """`kept` is what the session stored last time, and `given` comes from flags."""
-        self.home, self.project = home, Project(home, root)
+        self.home = home
+        self.project = Project(home, root)
         self._trusted_for_now = self.project.needing_consent if trust_project else None
         lasting = _KEPT_AS_THEY_STAND | _KEPT_IF_GIVEN
         self._passing = Layer("option", {k: v for k, v in given.items() if k not in lasting})
         self._read(self.project)
         self._overruled = self._in_conflict(given)
-        if given.get("model", kept.get("model")) != kept.get("model"):
-            kept = {key: value for key, value in kept.items() if key != "context_window"}
+        kept = _without_stale_window(kept, given)
         # Without the override, whose values must not outlast it in what the session keeps.
         settings = combine([*self.layers(kept)[:-1], Layer("option", given)])
         own = settings.model_validate({k: v for k, v in given.items() if k in _KEPT_IF_GIVEN})
@@ -133,33 +133,37 @@ class Configuration:
         return [*self._below, Layer("project", granted), Layer("session", kept), self.override]
 
     def _read(self, project: Project) -> None:
-        self.project, self.environment = project, environment(self.home)
+        self.project = project
+        self.environment = environment(self.home)
         # --trust-project covers the file as it was at the start, not what a run has made of it.
-        is_trusted = self.trusts_project = project.needing_consent == self._trusted_for_now
-        self._skipped = [] if is_trusted else project.held_back
+        self.trusts_project = project.needing_consent == self._trusted_for_now
+        self._skipped = [] if self.trusts_project else project.held_back
         self._below = [
             *files_below(self.home),
-            project.layer(trusted_for_now=is_trusted),
+            project.layer(trusted_for_now=self.trusts_project),
             *environment_layers(self.environment),
             self._passing,
         ]
         self.override = override_layer()
 
     def _keep(self, values: Json) -> None:
-        is_other_model = values.get("model", self.kept.get("model")) != self.kept.get("model")
-        kept = {
-            k: v for k, v in self.kept.items() if not (is_other_model and k == "context_window")
-        }
-        self.adopt(merged(kept, values))
+        self.adopt(merged(_without_stale_window(self.kept, values), values))
 
     def _in_conflict(self, values: Json) -> list[str]:
-        """Those of them that the system's override sets otherwise."""
+        """The names of the values that the system's override sets otherwise."""
         fixed = leaves(self.override.values)
         return [
             ".".join(path)
             for path, value in leaves(values).items()
             if path[-1] not in ADDING_UP and fixed.get(path, value) != value
         ]
+
+
+def _without_stale_window(kept: Json, changes: Json) -> Json:
+    """A window that was set for one model does not hold for the next."""
+    if changes.get("model", kept.get("model")) == kept.get("model"):
+        return kept
+    return {key: value for key, value in kept.items() if key != "context_window"}
 
 
 def _checked(rule: str) -> str:

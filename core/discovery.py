@@ -8,6 +8,6 @@ from types import ModuleType
 def modules_beside(file: str, package: str | None) -> list[ModuleType]:
     """Imports the other files of a module's folder, in order of name."""
     folder, own = os.path.split(file)
-    names = sorted(name for name in os.listdir(folder) if name.endswith(".py"))
-    wanted = (name[:-3] for name in names if name != own and name[:-3].isidentifier())
-    return [import_module(f"{package}.{name}") for name in wanted if name != "__init__"]
+    files = sorted(name for name in os.listdir(folder) if name.endswith(".py"))
+    stems = (name.removesuffix(".py") for name in files if name not in (own, "__init__.py"))
+    return [import_module(f"{package}.{stem}") for stem in stems if stem.isidentifier()]

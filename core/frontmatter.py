@@ -11,14 +11,17 @@ from .text import one_line, storable
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _BEFORE_A_NAME = re.compile(r"^(?=[\w-]+:)", re.MULTILINE)
 _ENTRY = re.compile(r"([\w-]+):\s*(.*)", re.DOTALL)
+_ANCHOR = re.compile(r"[:\-\[,]\s*&\w")  # with these, a short text can expand without limit
 _LONGEST = 20_000
 
 
 def split_front_matter(text: str, path: Path) -> tuple[Json, str]:
     """The facts, by their names in lower case, and the rest. Every scalar is text."""
-    if not (match := _FRONT_MATTER.match(text := storable(text).replace("\r", "\n"))):
+    text = storable(text).replace("\r", "\n")
+    match = _FRONT_MATTER.match(text)
+    if not match:
         return {}, text.strip()
-    if len(match[1]) > _LONGEST or re.search(r"[:\-\[,]\s*&\w", match[1]):
+    if len(match[1]) > _LONGEST or _ANCHOR.search(match[1]):
         raise UsageError(f"Mend the front matter of {path}: it is too long, or has anchors.")
     facts: Json = {}
     for entry in filter(str.strip, _BEFORE_A_NAME.split(match[1])):
@@ -49,6 +52,7 @@ def _fact_in(entry: str) -> Json | None:
     if plain and plain[1].lower() == "description" and plain[2][:1] not in "\"'|>":
         return as_it_stands
     with suppress(yaml.YAMLError, RecursionError):
-        if isinstance(fact := yaml.load(entry, yaml.BaseLoader) or {}, dict):
+        fact = yaml.load(entry, yaml.BaseLoader) or {}
+        if isinstance(fact, dict):
             return fact
     return as_it_stands

@@ -20,7 +20,8 @@ def piton_home() -> Path:
 def read_if_present(path: Path) -> str:
     """The text of a settings file; empty when there is none."""
     try:
-        if not stat.S_ISREG((status := path.stat()).st_mode) or status.st_size > _LARGEST_FILE:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
             raise UsageError(f"{path} must be a plain file of at most {_LARGEST_FILE:,} bytes.")
         return decode(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):

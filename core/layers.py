@@ -34,7 +34,7 @@ def file_layer(path: Path) -> Layer:
 
 
 def files_below(home: Path) -> list[Layer]:
-    """Those under a project's."""
+    """The layers that a project's settings lie over."""
     return [file_layer(SYSTEM_DEFAULTS), file_layer(home / "config.toml")]
 
 
@@ -66,7 +66,9 @@ def combine(layers: Sequence[Layer]) -> Settings:
     """Later layers win. Each is checked as it is laid, so that none can hide another's mistake."""
     values: Json = {}
     settings = Settings()
-    for layer in filter(lambda layer: layer.values, layers):
+    for layer in layers:
+        if not layer.values:
+            continue
         values = merged(values, layer.values)
         try:
             settings = Settings.model_validate(values)
@@ -91,18 +93,15 @@ def _is_compound(annotation: Any) -> bool:
 
 
 def merged(lower: Json, upper: Json) -> Json:
+    """Tables merge and some lists add up. Any other value of `upper` replaces the lower one."""
     result = dict(lower)
     for key, value in upper.items():
         below = result.get(key)
         if isinstance(below, dict) and isinstance(value, dict):
             value = merged(below, value)
-        elif key in ADDING_UP and isinstance(below, list) and (key, value) != ("verify", []):
-            # A value that is no list is kept, for validation to refuse.
-            value = (
-                [*below, *(v for v in value if v not in below)]
-                if isinstance(value, list)
-                else value
-            )
+        elif key in ADDING_UP and isinstance(below, list) and isinstance(value, list):
+            turns_checks_off = key == "verify" and not value
+            value = [] if turns_checks_off else [*below, *(v for v in value if v not in below)]
         result[key] = value
     return result
 

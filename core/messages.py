@@ -25,11 +25,12 @@ class Usage:
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [usage.cost for usage in (self, other) if usage != Usage()]
+        is_priced = costs and None not in costs  # one unknown price makes the sum unknown
         return Usage(
             self.input_tokens + other.input_tokens,
             self.cached_tokens + other.cached_tokens,
             self.output_tokens + other.output_tokens,
-            None if None in costs or not costs else sum(filter(None, costs)),
+            sum(filter(None, costs)) if is_priced else None,
         )
 
 
@@ -55,6 +56,11 @@ class FileChange:
     after: str | None
 
 
+def new_call_id() -> str:
+    """Nine letters and digits, which is the one form that every server accepts."""
+    return secrets.token_hex(5)[:9]
+
+
 @dataclass(frozen=True)
 class Call:
     id: str
@@ -64,7 +70,7 @@ class Call:
 
     @classmethod
     def by_piton(cls, tool: str, arguments: Json) -> "Call":
-        return cls(secrets.token_hex(5)[:9], tool, json.dumps(arguments, ensure_ascii=False))
+        return cls(new_call_id(), tool, json.dumps(arguments, ensure_ascii=False))
 
     @cached_property
     def meant(self) -> "Call":
@@ -73,10 +79,9 @@ class Call:
             return self
         given = json.loads(self.arguments)
         arguments = given.get("arguments") or {}
-        with suppress(ValueError, RecursionError):
-            arguments = (
-                json.loads(arguments, strict=False) if isinstance(arguments, str) else arguments
-            )
+        if isinstance(arguments, str):
+            with suppress(ValueError, RecursionError):
+                arguments = json.loads(arguments, strict=False)
         if not (isinstance(given.get("name"), str) and isinstance(arguments, dict)):
             return self
         return Call(self.id, given["name"], json.dumps(arguments, ensure_ascii=False))

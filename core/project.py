@@ -86,7 +86,8 @@ class Project:
         """Consent to what the user has added since this object read the file, and to no more."""
         written = merged(self.consented, _split(values)[1])
         with self.deciding() as decisions:
-            decisions.written, decisions.trusted = written, digest_of_json(written)
+            decisions.written = written
+            decisions.trusted = digest_of_json(written)
 
     def trust(self) -> None:
         """Consent to the settings as this object read them, and to no later version."""

@@ -22,7 +22,8 @@ class Answer(TypedDict):
 
 class Answers:
     def __init__(self, database: Database, session: str) -> None:
-        self._database, self._lock = database, f"answers-{session}"
+        self._database = database
+        self._lock = f"answers-{session}"
         self.shelf = Shelf(database.store, ("answers", session), Answer)
 
     async def to(self, ids: list[str]) -> dict[str, Answer]:
@@ -35,8 +36,8 @@ class Answers:
     async def give(self, answers: Mapping[str, Answer]) -> None:
         """All or none. Of two answers to one question, from anywhere, the second is refused."""
         async with self._database.holding(self._lock):
-            for question_id in await self.to(list(answers)):
-                raise no_such_question(question_id)
+            if answered := await self.to(list(answers)):
+                raise no_such_question(next(iter(answered)))
             await self._database.store.abatch([self.shelf.write(*item) for item in answers.items()])
 
 

@@ -44,7 +44,8 @@ class Task:
 
 class Board:
     def __init__(self, database: Database, workspace: Path) -> None:
-        self._database, self._key = database, digest_of(bytes(workspace))
+        self._database = database
+        self._key = digest_of(bytes(workspace))
         self._shelf = Shelf(database.store, ("tasks", self._key), Task)
 
     async def all(self) -> list[Task]:
@@ -57,13 +58,16 @@ class Board:
 
     async def create(self, title: str, *, origin: str = "", **details: Any) -> Task:
         async with self._held() as tasks:
-            made = next((task for task in tasks.values() if origin and task.origin == origin), None)
+            for task in tasks.values():
+                if origin and task.origin == origin:
+                    return task
             task = Task(max(tasks, default=0) + 1, title, origin=origin, **details)
-            return made or await self._put(task, tasks)
+            return await self._put(task, tasks)
 
     async def update(self, task_id: int, **changes: Any) -> Task:
         async with self._held() as tasks:
-            changes = ({"owner": ""} if changes.get("status") == "pending" else {}) | changes
+            if changes.get("status") == "pending":
+                changes.setdefault("owner", "")
             return await self._put(replace(await self.get(task_id), **changes), tasks)
 
     async def claim(self, task_id: int | None, owner: str) -> Task:
@@ -82,14 +86,15 @@ class Board:
             return await self._put(replace(task, status="in_progress", owner=owner), tasks)
 
     async def release(self, task_id: int | None, owner: str, to: TaskStatus = "pending") -> None:
-        """If that owner is still at it."""
+        """Give the task the status `to`, if that owner is still working on it."""
         task = await self._shelf.get(str(task_id))
         if task and (task.status, task.owner) == ("in_progress", owner):
             await self.update(task.id, status=to)
 
     async def depths(self) -> dict[int, int]:
         """For each task, the length of the longest chain that it waits for."""
-        after, depths = {task.id: task.after for task in await self.all()}, dict[int, int]()
+        after = {task.id: task.after for task in await self.all()}
+        depths: dict[int, int] = {}
         for task_id in TopologicalSorter(after).static_order():
             depths[task_id] = max((depths[other] + 1 for other in after[task_id]), default=0)
         return depths
@@ -100,12 +105,13 @@ class Board:
             old = {task.title: task for task in tasks.values() if task.origin == session}
             changed = [replace(t, status="stopped") for t in old.values() if t.status != "done"]
             for number, todo in enumerate(todos, max(tasks, default=0) + 1):
-                task = old.get(title := _title(todo["text"])) or Task(number, title, origin=session)
+                title = _title(todo["text"])
+                task = old.get(title) or Task(number, title, origin=session)
                 changed.append(replace(task, status=todo["status"]))
             await self._shelf.put_many({str(task.id): task for task in changed})
 
     async def as_todos(self, session: str, todos: Sequence[Todo]) -> list[Todo]:
-        """That list, with what has been marked done from outside."""
+        """The session's todos, with those marked done that someone has finished on the board."""
         done = {t.title for t in await self._shelf.all(origin=session) if t.status == "done"}
         return [
             Todo(text=t["text"], status="done") if _title(t["text"]) in done else t for t in todos
@@ -121,14 +127,7 @@ class Board:
             raise UsageError("A task needs a title.")
         if abs(task.priority) > _HIGHEST_PRIORITY:
             raise UsageError(f"A priority is between -{_HIGHEST_PRIORITY} and {_HIGHEST_PRIORITY}.")
-        reached, unvisited = set[int](), list(task.after)
-        while unvisited:
-            if (other := unvisited.pop()) == task.id:
-                raise UsageError(f"Task {task.id} would wait for itself, in a circle.")
-            if other not in tasks:
-                raise UsageError(f"There is no task {other} to wait for.")
-            unvisited += [] if other in reached else tasks[other].after
-            reached.add(other)
+        _check_what_it_waits_for(task, tasks)
         texts = {
             name: storable(getattr(task, name))[:_LONGEST_TEXT]
             for name in ("description", "output", "owner")
@@ -136,6 +135,20 @@ class Board:
         task = replace(task, title=_title(task.title), **texts)
         await self._shelf.put(str(task.id), task)
         return task
+
+
+def _check_what_it_waits_for(task: Task, tasks: dict[int, Task]) -> None:
+    reached: set[int] = set()
+    unvisited = list(task.after)
+    while unvisited:
+        other = unvisited.pop()
+        if other == task.id:
+            raise UsageError(f"Task {task.id} would wait for itself, in a circle.")
+        if other not in tasks:
+            raise UsageError(f"There is no task {other} to wait for.")
+        if other not in reached:
+            reached.add(other)
+            unvisited += tasks[other].after
 
 
 def _title(text: str) -> str:

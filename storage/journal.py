@@ -36,7 +36,9 @@ class Journal:
     """Anyone may read one. Only the holder of the session's lock may write."""
 
     def __init__(self, index: SessionIndex, record: SessionRecord) -> None:
-        self.index, self.record, self.folder = index, record, index.folder(record.id)
+        self.index = index
+        self.record = record
+        self.folder = index.folder(record.id)
         store = index.database.store
         self.entries = Shelf(store, ("log", record.id), Entry)
         self.executions = Shelf(store, ("ledger", record.id), Execution)

@@ -35,24 +35,21 @@ class MessageLog:
         return self._entries[entry_id]
 
     async def append(self, parent: int, message: Message, *also: PutOp) -> int:
-        self.newest += 1
-        entry = self._entries[self.newest] = Entry(self.newest, parent, message)
+        entry = self._add(parent, message)
         await self._shelf.put(str(entry.id), entry, *also)
         return entry.id
 
     def staged(self, message: Message) -> PutOp:
         """An entry on no path, for another log's write to carry."""
-        self.newest += 1
-        entry = self._entries[self.newest] = Entry(self.newest, ROOT, message)
+        entry = self._add(ROOT, message)
         return self._shelf.write(str(entry.id), entry)
 
     async def extend(self, parent: int, messages: list[Message], *also: PutOp) -> list[int]:
         """Each the child of the one before."""
         entries: list[Entry] = []
         for message in messages:
-            self.newest += 1
-            entries.append(Entry(self.newest, entries[-1].id if entries else parent, message))
-            self._entries[self.newest] = entries[-1]
+            entries.append(self._add(parent, message))
+            parent = entries[-1].id
         await self._shelf.put_many({str(entry.id): entry for entry in entries}, *also)
         return [entry.id for entry in entries]
 
@@ -71,8 +68,12 @@ class MessageLog:
     def between(self, after: int, last: int) -> list[Entry]:
         return [self._entries[id] for id in range(after + 1, last + 1) if id in self._entries]
 
+    def _add(self, parent: int, message: Message) -> Entry:
+        self.newest += 1
+        entry = self._entries[self.newest] = Entry(self.newest, parent, message)
+        return entry
+
 
 def changes_in(entries: list[Entry]) -> list[FileChange]:
-    return [
-        c for e in entries if isinstance(e.message, Result | Restored) for c in e.message.changes
-    ]
+    messages = (entry.message for entry in entries)
+    return [change for m in messages if isinstance(m, Result | Restored) for change in m.changes]

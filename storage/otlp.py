@@ -26,7 +26,8 @@ def main() -> None:
         resource=Resource({"service.name": "piton", "service.version": VERSION})
     )
     provider.add_span_processor(BatchSpanProcessor(_exporter(json.loads(input()))))
-    tracer, spans = provider.get_tracer("piton", VERSION), dict[str, Span]()
+    tracer = provider.get_tracer("piton", VERSION)
+    spans: dict[str, Span] = {}
     for order in (json.loads(line) for line in sys.stdin if line.endswith("\n")):
         if "name" in order:
             parent = spans.get(order["parent"])

@@ -48,7 +48,7 @@ class SessionRecord:
     site: Site = field(default_factory=Site)
     name: str = ""
     surroundings: str = ""  # as the model was first told them; kept, so the prompt never varies
-    memory_index: str | None = None  # the same; None until it has been read
+    memory_index: str | None = None  # kept for the same reason; None until it has been read
     pins: list[Pin] = field(default_factory=list)
     skills: dict[str, bool] = field(default_factory=dict)  # that the user has turned on or off
     attached: list[str] = field(default_factory=list)  # files and folders that may be read
@@ -56,7 +56,7 @@ class SessionRecord:
     has_had_notes: bool = False  # such as a pin; until then the history need not be searched
     team: str = ""  # that takes its messages
     root: str = ""  # the session, if this is one of its sub-agents
-    attempt: Attempt | None = None  # the same
+    attempt: Attempt | None = None  # if this is a sub-agent
     status: Status | Literal["running", "interrupted"] = "done"
     settings: Json = field(default_factory=dict)  # those that come back on resume
     pending: tuple[Question, ...] = ()
@@ -91,7 +91,8 @@ class SessionIndex:
 
     def use_store(self, store: BaseStore) -> None:
         """A LangGraph server's. The locks and the sub-agents' checkpoints stay in the database."""
-        self.database.store, self._shelf = store, Shelf(store, ("sessions",), SessionRecord)
+        self.database.store = store
+        self._shelf = Shelf(store, ("sessions",), SessionRecord)
 
     async def unused_id(self, preferred: str | None = None) -> str:
         session_id = preferred
@@ -105,12 +106,10 @@ class SessionIndex:
 
     async def all(self, workspace: Path | None = None) -> list[SessionRecord]:
         """Newest first."""
-        records = await self._shelf.all(**({"workspace": str(workspace)} if workspace else {}))
-        return sorted(
-            [await self._as_it_is(r) for r in records if not r.root],
-            key=lambda r: r.updated,
-            reverse=True,
-        )
+        equal_to = {"workspace": str(workspace)} if workspace else {}
+        stored = await self._shelf.all(**equal_to)
+        records = [await self._as_it_is(record) for record in stored if not record.root]
+        return sorted(records, key=lambda record: record.updated, reverse=True)
 
     async def agents_of(self, session_id: str) -> list[SessionRecord]:
         return sorted(await self._shelf.all(root=session_id), key=lambda record: record.created)
@@ -138,10 +137,13 @@ class SessionIndex:
 
     async def pending(self) -> list[Question]:
         """The unanswered questions of all sessions, oldest first."""
-        # A sub-agent may have a question while its siblings run.
-        asking = [r for s in ("needs_approval", "running") for r in await self._shelf.all(status=s)]
-        parked = sorted((record for record in asking if not record.root), key=lambda r: r.updated)
-        return [q for r in parked for q in await Answers(self.database, r.id).unanswered(r.pending)]
+        asking = await self._shelf.all(status="needs_approval")
+        asking += await self._shelf.all(status="running")  # a sub-agent asks while its siblings run
+        questions: list[Question] = []
+        for record in sorted(asking, key=lambda record: record.updated):
+            if not record.root:
+                questions += await Answers(self.database, record.id).unanswered(record.pending)
+        return questions
 
     async def rename(self, reference: str, name: str) -> SessionRecord:
         async with self.writing((await self.find(reference)).id) as record:
@@ -152,28 +154,27 @@ class SessionIndex:
     @asynccontextmanager
     async def locked(self, session_id: str) -> AsyncIterator[None]:
         """Be the session's one writer, for as long as this block lasts."""
-        if not await self.database.lock(f"session-{root_of(session_id)}", _LOCK_PATIENCE):
+        if not await self.database.lock(_lock_of(session_id), _LOCK_PATIENCE):
             raise SessionInUse(
                 f"Session {session_id} is in use by another Piton. Close that one first."
             )
         try:
             yield
         finally:
-            await self.database.unlock(f"session-{root_of(session_id)}")
+            await self.database.unlock(_lock_of(session_id))
 
     @asynccontextmanager
     async def writing(self, session_id: str) -> AsyncIterator[SessionRecord]:
-        """The same, with its record as it is now that nobody else can change it."""
+        """Lock the session, and give its record as read under that lock."""
         async with self.locked(session_id):
             if (record := await self._shelf.get(session_id)) is None:
                 raise UsageError(f"Session {session_id} has just been deleted.")
-            record.status = "interrupted" if record.status == "running" else record.status
+            if record.status == "running":  # its writer has died, or we would not have the lock
+                record.status = "interrupted"
             yield record
 
     async def is_in_use(self, session_id: str) -> bool:
-        return await self.database.run(
-            self.database.locks.is_locked, f"session-{root_of(session_id)}"
-        )
+        return await self.database.run(self.database.locks.is_locked, _lock_of(session_id))
 
     def folder(self, session_id: str) -> SessionFolder:
         return SessionFolder(self.home / "sessions" / root_of(session_id))
@@ -182,3 +183,8 @@ class SessionIndex:
         if record.status == "running" and not await self.is_in_use(record.id):
             record.status = "interrupted"
         return record
+
+
+def _lock_of(session_id: str) -> str:
+    """A session and its sub-agents share one."""
+    return f"session-{root_of(session_id)}"

@@ -78,18 +78,14 @@ class SqliteDatabase(Database):
         )
 
     def _forget_killed_setup(self) -> None:
-        """It may have added a column without noting so, which the next one would trip on."""
+        """A killed set-up may have added a column without noting so, and the next would fail."""
         with suppress(sqlite3.OperationalError):  # there is no such table
             if not self._store.conn.execute("SELECT 1 FROM store").fetchone():
                 self._store.conn.executescript("DROP TABLE store_migrations; DROP TABLE store")
 
     def _connection(self, isolation: Any) -> sqlite3.Connection:
-        self._connections.append(
-            sqlite3.connect(
-                self._path,
-                timeout=_BUSY_SECONDS,
-                isolation_level=isolation,
-                check_same_thread=False,
-            )
+        connection = sqlite3.connect(
+            self._path, timeout=_BUSY_SECONDS, isolation_level=isolation, check_same_thread=False
         )
-        return self._connections[-1]
+        self._connections.append(connection)
+        return connection

@@ -22,7 +22,8 @@ class Team:
 
 class Teams:
     def __init__(self, database: Database, workspace: Path) -> None:
-        self._store, self._namespace = database.store, ("teams", digest_of(bytes(workspace)))
+        self._store = database.store
+        self._namespace = ("teams", digest_of(bytes(workspace)))
         self._shelf = Shelf(self._store, self._namespace, Team)
 
     async def all(self) -> list[Team]:

@@ -63,11 +63,13 @@ def _given(attributes: Json) -> Json:
 
 def _target(settings: Telemetry, variables: Mapping[str, str]) -> Json:
     def secret(name: str) -> str:
-        if not (value := variables.get(name, "").strip()) or not value.isprintable():
+        value = variables.get(name, "").strip()
+        if not value or not value.isprintable():
             raise UsageError(f"Telemetry needs a key in {name}. Set it.")
         return value
 
-    url, headers = str(settings.endpoint).rstrip("/"), {}
+    url = str(settings.endpoint).rstrip("/")
+    headers = {}
     if settings.protocol == "langfuse":
         keys = f"{secret('LANGFUSE_PUBLIC_KEY')}:{secret('LANGFUSE_SECRET_KEY')}"
         headers["authorization"] = f"Basic {base64.b64encode(keys.encode()).decode()}"

@@ -78,7 +78,8 @@ async def export_of(index: SessionIndex, reference: str) -> Export:
 def read_export(data: bytes, name: object, check_state: Callable[[Json], object]) -> Export:
     try:
         document: Any = from_json(data)
-        if isinstance(found := document["format"], int) and found > FORMAT:
+        found = document["format"]
+        if isinstance(found, int) and found > FORMAT:
             raise UsageError(newer_format(name, found))
         export = TypeAdapter(Export).validate_python(document)
         for checkpoint, _ in export.checkpoints:
@@ -119,12 +120,12 @@ async def import_session(index: SessionIndex, export: Export, workspace: Path) -
 
 
 async def store_copy(index: SessionIndex, export: Export, record: SessionRecord) -> None:
-    """Under that record, and without any answer."""
+    """Store the export as the session that `record` describes. Answers are not copied."""
 
     def renamed(execution_id: str) -> str:
         return f"{record.id}-{execution_id.rpartition('-')[2]}"
 
-    own = [question for question in record.pending if "." not in question.id]
+    own = [q for q in record.pending if "." not in q.id]  # a sub-agent's ids have a period
     record.pending = tuple(replace(q, id=renamed(q.id), rules=[]) for q in own)
     journal = Journal(index, record)
     async with index.locked(record.id):
@@ -140,7 +141,8 @@ async def store_copy(index: SessionIndex, export: Export, record: SessionRecord)
 
 def _kept_inside(entry: Entry) -> Entry:
     """A rewind acts on the paths in the log, and an export may come from anyone."""
-    if not isinstance(message := entry.message, Result | Restored):
+    message = entry.message
+    if not isinstance(message, Result | Restored):
         return entry
     changes = tuple(change for change in message.changes if is_ordinary_path(change.path))
     return replace(entry, message=replace(message, changes=changes))
@@ -149,7 +151,8 @@ def _kept_inside(entry: Entry) -> Entry:
 def _put_checkpoints(
     index: SessionIndex, session_id: str, export: Export, renamed: Callable[[str], str]
 ) -> None:
-    config, versions = thread_of(session_id), {}
+    config = thread_of(session_id)
+    versions = {}
     for checkpoint, metadata in export.checkpoints:
         values = dict(checkpoint["channel_values"])
         if "calls" in values:
@@ -168,14 +171,13 @@ def _put_checkpoints(
 
 
 def _check_references(export: Export) -> None:
-    record, entries = export.session, {entry.id: entry for entry in export.log}
+    record = export.session
+    entries = {entry.id: entry for entry in export.log}
     known = {ROOT, *entries}
     if not (re.fullmatch(r"[a-z0-9]{6}", record.id) and record.name):
         raise ValueError("it has no valid id or name")
-    if (
-        not Path(record.directory).is_relative_to(record.workspace)
-        or ".." in Path(record.directory).parts
-    ):
+    directory = Path(record.directory)
+    if not directory.is_relative_to(record.workspace) or ".." in directory.parts:
         raise ValueError("its folder is outside its workspace")
     if not re.fullmatch(r"[0-9a-f]*", record.site.base_commit or ""):
         raise ValueError("its base commit is not one")
