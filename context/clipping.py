@@ -10,8 +10,12 @@ _LONGEST_USUAL_LINE = 2000
 
 
 def shortened(read: Read, size: int, room: int, whole: Path, *, is_wanted: bool | None) -> str:
-    """A tool's output, which is all in the file `whole`. What the model asked to see is paged;
-    with None, that goes for a diff."""
+    """A tool's output of `size` bytes, in about `room`. All of it is in the file `whole`.
+
+    Output that the model asked to see, as with `cat`, is given a page at a time, and any other is
+    digested. If `is_wanted` is None, only a diff counts as asked for. A text with few line ends
+    suits neither, and loses its middle.
+    """
 
     def part(start: int, length: int) -> str:
         return without_terminal_codes(read(start, length).decode(errors="replace"))
@@ -19,23 +23,27 @@ def shortened(read: Read, size: int, room: int, whole: Path, *, is_wanted: bool 
     if size <= room:
         return part(0, size).rstrip()
     start = part(0, room)
-    is_paged = is_wanted or (is_wanted is None and start.startswith(("diff ", "--- a/")))
-    if is_paged and (lines := start.count("\n")) > room // _LONGEST_USUAL_LINE:
+    if is_wanted is None:
+        is_wanted = start.startswith(("diff ", "--- a/"))
+    few_lines = room // _LONGEST_USUAL_LINE
+    if is_wanted and (lines := start.count("\n")) > few_lines:
         page = start.rpartition("\n")[0]
         return f"{page}\n[{size:,} bytes in all; read {whole} with offset={lines + 1} continues]"
-    samples = (read(at, room) for at in range(0, size, max(size // 8, room)))
-    if (
-        max(sample.count(b"\n") for sample in (*samples, read(size - room, room)))
-        > room // _LONGEST_USUAL_LINE
-    ):
+    samples = [*range(0, size, max(size // 8, room)), size - room]
+    if any(read(at, room).count(b"\n") > few_lines for at in samples):
         return f"{digest(read, size, room // 2)}\n[A digest. For all of it, grep or read {whole}]"
-    side, rest = room // 4, f"To see them, grep or read {whole}"
-    return with_gap(part(0, side), size - 2 * side, part(size - side, side).rstrip(), rest)
+    side = room // 4
+    rest = f"To see them, grep or read {whole}"
+    return _with_gap(part(0, side), size - 2 * side, part(size - side, side).rstrip(), rest)
 
 
-def shortened_text(text: str, room: int, whole: Path) -> str:
+def shortened_text(text: str, room: int, whole: Path, *, is_wanted: bool | None = None) -> str:
     data = text.encode()
-    return shortened(lambda at, size: data[at : at + size], len(data), room, whole, is_wanted=None)
+
+    def read(start: int, length: int) -> bytes:
+        return data[start : start + length]
+
+    return shortened(read, len(data), room, whole, is_wanted=is_wanted)
 
 
 def clipped(text: str, limit: int, rest: str = "") -> str:
@@ -43,17 +51,17 @@ def clipped(text: str, limit: int, rest: str = "") -> str:
     if size_of(text) <= limit:
         return text
     data = text.encode(errors="replace")
-    start, end = data[: limit // 3], data[len(data) - limit * 2 // 3 :]
-    return with_gap(
-        start.decode(errors="ignore"), len(data) - limit, end.decode(errors="ignore"), rest
-    )
+    start = data[: limit // 3].decode(errors="ignore")
+    end = data[len(data) - limit * 2 // 3 :].decode(errors="ignore")
+    return _with_gap(start, len(data) - limit, end, rest)
 
 
-def with_gap(start: str, left_out: int, end: str, rest: str) -> str:
+def _with_gap(start: str, left_out: int, end: str, rest: str) -> str:
     """Cut at line ends, unless that would lose most of a side."""
-    whole_lines = start.rpartition("\n")[0], end.partition("\n")[2]
-    start, end = (
-        lines if 2 * len(lines) > len(side) else side
-        for lines, side in zip(whole_lines, (start, end), strict=True)
-    )
-    return f"{start}\n[About {left_out:,} bytes left out.{rest and ' ' + rest}]\n{end}"
+    first_lines, last_lines = start.rpartition("\n")[0], end.partition("\n")[2]
+    if 2 * len(first_lines) > len(start):
+        start = first_lines
+    if 2 * len(last_lines) > len(end):
+        end = last_lines
+    advice = f" {rest}" if rest else ""
+    return f"{start}\n[About {left_out:,} bytes left out.{advice}]\n{end}"

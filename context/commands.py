@@ -31,7 +31,8 @@ def custom_commands(
     places: Places, *, with_plugins: bool, problems: list[str]
 ) -> list[CustomCommand]:
     folders = [*_plugin_folders(places, problems)] if with_plugins else []
-    folders += [("", places.root / ".piton" / "commands"), ("", own := places.home / "commands")]
+    own = places.home / "commands"
+    folders += [("", places.root / ".piton" / "commands"), ("", own)]
     commands = []
     for prefix, folder in folders:
         parse = partial(_parsed, prefix, folder, folder == own)
@@ -51,7 +52,11 @@ def words_in(typed: str) -> list[str]:
 
 def without_far_mentions(message: str, typed: str) -> str:
     """Someone else's text must not attach files from outside the workspace."""
-    return _FAR_MENTION.sub(lambda m: m[0] if m[0] in typed.split() else m[0].lstrip("@"), message)
+
+    def unless_typed(mention: re.Match[str]) -> str:
+        return mention[0] if mention[0] in typed.split() else mention[0].lstrip("@")
+
+    return _FAR_MENTION.sub(unless_typed, message)
 
 
 def _parsed(
@@ -62,21 +67,35 @@ def _parsed(
     text = text.replace("${CLAUDE_PLUGIN_ROOT}", str(folder.parent))
 
     async def message_for(typed: str) -> str:
-        words, used = words_in(typed), [int(n or 0) for n in _PLACEHOLDER.findall(text)]
-
-        def filled(match: re.Match[str]) -> str:
-            return "".join(words[int(match[1]) - 1 : int(match[1])]) if match[1] else typed
-
-        rest = "" if 0 in used else " ".join(words[max(used) :]) if used else typed
-        message = f"{_PLACEHOLDER.sub(filled, text)}\n\n{rest}".strip()
+        message = _filled_in(text, typed)
         return message if is_the_users else without_far_mentions(message, typed)
 
-    name = re.sub(
-        r"[^\w:-]+", "-", prefix + ":".join(path.relative_to(folder).with_suffix("").parts)
-    )
-    about, hint = facts.get("description") or text, facts.get("argument-hint")
+    nested_name = ":".join(path.relative_to(folder).with_suffix("").parts)
+    name = re.sub(r"[^\w:-]+", "-", prefix + nested_name)
+    about = facts.get("description") or text
+    hint = facts.get("argument-hint")
     hint = f"[{' '.join(map(str, hint))}]" if isinstance(hint, list) else str(hint or "[ARGUMENTS]")
     return CustomCommand(name.lower(), one_line(str(about), 80), one_line(hint, 40), message_for)
+
+
+def _filled_in(template: str, typed: str) -> str:
+    """`$ARGUMENTS` is all that was typed, and `$1` its first word. Unused words go at the end."""
+    words = words_in(typed)
+
+    def value_of(placeholder: re.Match[str]) -> str:
+        if not placeholder[1]:
+            return typed
+        index = int(placeholder[1]) - 1
+        return words[index] if index < len(words) else ""
+
+    numbers = _PLACEHOLDER.findall(template)  # with "" for $ARGUMENTS
+    if not numbers:
+        unused = typed
+    elif "" in numbers:
+        unused = ""
+    else:
+        unused = " ".join(words[max(map(int, numbers)) :])
+    return f"{_PLACEHOLDER.sub(value_of, template)}\n\n{unused}".strip()
 
 
 def _plugin_folders(places: Places, problems: list[str]) -> Iterator[tuple[str, Path]]:

@@ -17,19 +17,23 @@ from .budget import size_of
 
 Read = Callable[[int, int], bytes]  # so many bytes from a position
 Line = tuple[int, bytes]  # its number, and its start
-Key = tuple[bytes, frozenset[bytes]]  # a first word, for want of the commonest; the common words
+# A shape: the line's first word, if it has none of the commonest words; and its common words.
+Key = tuple[bytes, frozenset[bytes]]
 
 USUAL_BYTES = 1900
 _COMMON = 0.1  # of the lines have a common word
 _COMMONEST = 0.4
-_FEW_ALARMS, _FEW_ODD, _NEAR = 20, 8, 5
-_LONGEST_LINE, _LONGEST_KEPT = 200, 4000
+_FEW_ALARMS, _FEW_ODD = 20, 8
+_NEAR = 5  # lines from an alarm
+_LONGEST_LINE = 200  # characters, as shown
+_LONGEST_KEPT = 4000  # bytes of a line
 _HEAD_BYTES, _TAIL_BYTES = 160, 520  # in a digest of the usual size
 _GAP_BYTES = 14
 _MOST_KEPT_OF_A_SHAPE = 100
 _MOST_LINES = 4_000_000  # about 3 s; beyond them, only the end is looked at
 _MOST_SHAPES = 20_000
-_BLOCK, _SAMPLES, _SAMPLE = 1 << 20, 64, 1 << 13
+_BLOCK = 1 << 20  # bytes that are read at once
+_SAMPLES, _SAMPLE = 64, 1 << 13  # how many, and of how many bytes
 
 _PUNCTUATION = string.punctuation.replace("_", "").encode()
 _AS_WORDS = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
@@ -59,7 +63,6 @@ def digest(read: Read, size: int, room: int) -> str:
     shares = _common_words(read, size)
     common = frozenset(shares) | _VERDICTS
     commonest = frozenset(word for word, share in shares.items() if share >= _COMMONEST)
-    telling = commonest | _VERDICTS
     shapes: dict[Key, _Shape] = {}
     head: list[Line] = []
     tail: deque[Line] = deque(maxlen=room // 20)
@@ -69,18 +72,10 @@ def digest(read: Read, size: int, room: int) -> str:
         _sort_into(shapes, lines, common, commonest)
     total = tail[-1][0]
 
-    # Words that merely often occur make rare shapes by chance. The commonest words do not.
-    kin: Counter[Key] = Counter()
-    for (first, words), shape in shapes.items():
-        kin[first, words & telling] += shape.count
-    most = max(5, min(total // 50, _MOST_KEPT_OF_A_SHAPE))
-    odd, rare, usual = [], [], []
-    for (first, words), shape in shapes.items():
-        count = kin[first, words & telling]
-        is_odd = count <= most or (count <= total // 3 and not _FAILURES.isdisjoint(words))
-        (odd if is_odd else rare if shape.count <= most else usual).append(shape)
+    odd, rare, usual = _by_rarity(shapes, commonest | _VERDICTS, total)
     alarms = sorted(line for shape in odd for line in shape.lines if _is_alarm(line))
-    if 2 * sum(shape.count for shape in (*rare, *usual)) > total and len(alarms) <= _FEW_ALARMS:
+    repeats_itself = 2 * sum(shape.count for shape in (*rare, *usual)) > total
+    if repeats_itself and len(alarms) <= _FEW_ALARMS:
         room = min(room, USUAL_BYTES)
 
     chosen = _Choice(room)
@@ -88,9 +83,36 @@ def digest(read: Read, size: int, room: int) -> str:
     chosen.take(iter(head), _HEAD_BYTES * room // USUAL_BYTES, in_a_row=True)
     chosen.take(_by_interest(odd, alarms, rare, usual), room, in_a_row=False)
     failures = sum(shape.count for (_, words), shape in shapes.items() if words & _FAILURES)
-    tally = f"\n[{failures:,} lines in all name a failure.]" * (failures > _FEW_ALARMS)
-    unread = f"\n[Of the lines after {_MOST_LINES:,}, only the last were looked at.]"
-    return chosen.text(total) + tally + unread * (total > _MOST_LINES)
+    text = chosen.text(total)
+    if failures > _FEW_ALARMS:
+        text += f"\n[{failures:,} lines in all name a failure.]"
+    if total > _MOST_LINES:
+        text += f"\n[Of the lines after {_MOST_LINES:,}, only the last were looked at.]"
+    return text
+
+
+def _by_rarity(
+    shapes: dict[Key, _Shape], telling: frozenset[bytes], total: int
+) -> tuple[list[_Shape], list[_Shape], list[_Shape]]:
+    """The odd shapes, the rare and the usual, among `total` lines.
+
+    Words that merely often occur make rare shapes by chance. A shape is odd only if it is still
+    rare when all but the `telling` words are ignored, or if it names a failure and is a minority.
+    """
+    alike: Counter[Key] = Counter()
+    for (first, words), shape in shapes.items():
+        alike[first, words & telling] += shape.count
+    few = max(5, min(total // 50, _MOST_KEPT_OF_A_SHAPE))
+    odd, rare, usual = [], [], []
+    for (first, words), shape in shapes.items():
+        count = alike[first, words & telling]
+        if count <= few or (count <= total // 3 and words & _FAILURES):
+            odd.append(shape)
+        elif shape.count <= few:
+            rare.append(shape)
+        else:
+            usual.append(shape)
+    return odd, rare, usual
 
 
 def _common_words(read: Read, size: int) -> dict[bytes, float]:
@@ -111,7 +133,8 @@ def _blocks_of_lines(read: Read, size: int) -> Iterator[list[Line]]:
     number, unfinished = 1, b""
     for start in range(0, size, _BLOCK):
         if number > _MOST_LINES and start + _BLOCK < size - _BLOCK:
-            number, unfinished = number + read(start, _BLOCK).count(b"\n"), b""
+            number = number + read(start, _BLOCK).count(b"\n")
+            unfinished = b""
             continue
         *lines, rest = (unfinished + read(start, min(_BLOCK, size - start))).split(b"\n")
         unfinished = rest[:_LONGEST_KEPT]
@@ -140,7 +163,9 @@ def _sort_into(
             if len(shapes) >= _MOST_SHAPES * (2 if _is_alarm(line) else 1):
                 continue
             shape = shapes[key] = _Shape()
-            for number, text in lines[(at := line[0] - lines[0][0]) + 1 : at + 2] * _is_alarm(line):
+            following = line[0] - lines[0][0] + 1  # its index in this block
+            if following < len(lines) and _is_alarm(line):
+                number, text = lines[following]
                 shape.next_line = number, text[:_LONGEST_KEPT]
         shape.count += 1
         if shape.count <= _MOST_KEPT_OF_A_SHAPE:
@@ -170,28 +195,35 @@ def _by_interest(
     yield from [shape.next_line for shape in odd if shape.next_line][:_FEW_ODD]
     yield from odd_lines[:_FEW_ODD]
     suspects = list(filter(_is_alarm, rarest_first(rare)))
-    yield from suspects if not alarms or len(suspects) <= _FEW_ODD else ()
-    yield from [line for shape in usual if _is_alarm(line := shape.lines[0])][:2]
+    if not alarms or len(suspects) <= _FEW_ODD:
+        yield from suspects
+    yield from [shape.lines[0] for shape in usual if _is_alarm(shape.lines[0])][:2]
     yield from odd_lines
-    yield from () if alarms else rarest_first(rare)[:_FEW_ODD]
+    if not alarms:
+        yield from rarest_first(rare)[:_FEW_ODD]
 
 
 class _Choice:
+    """The lines that the digest shows, and the room that is left."""
+
     def __init__(self, room: int) -> None:
         self._room = room
         self._lines: dict[int, str] = {}
         self._texts: set[str] = set()
 
     def take(self, lines: Iterator[Line], most: int, *, in_a_row: bool) -> None:
+        """Up to `most` bytes. Unless `in_a_row`, blank, repeated and overlong lines are skipped."""
         floor = max(self._room - most, 0)
         for number, data in lines:
             text = _shown(data)
-            if number in self._lines or not (in_a_row or (text and text not in self._texts)):
+            says_nothing_new = not text or text in self._texts
+            if number in self._lines or (says_nothing_new and not in_a_row):
                 continue
             has_neighbour = number - 1 in self._lines or number + 1 in self._lines
             cost = size_of(text) + 1 + (0 if has_neighbour else _GAP_BYTES)
             if self._room - cost >= floor:
-                self._lines[number], self._room = text, self._room - cost
+                self._lines[number] = text
+                self._room = self._room - cost
                 self._texts.add(text)
             elif in_a_row or self._room - floor < 2 * _GAP_BYTES:
                 return

@@ -25,14 +25,9 @@ def read_each(
     for path in paths:
         try:
             target = places.resolve(str(path))
-            is_the_projects = path.is_relative_to(places.root) and not path.is_relative_to(
-                places.home
-            )
-            if (
-                is_the_projects
-                and not path.is_relative_to(BUNDLED)
-                and (not places.is_inside(target) or places.is_hidden(target))
-            ):
+            is_pitons = path.is_relative_to(places.home) or path.is_relative_to(BUNDLED)
+            is_the_projects = path.is_relative_to(places.root) and not is_pitons
+            if is_the_projects and (not places.is_inside(target) or places.is_hidden(target)):
                 raise UsageError(f"{path} links to a secret or to a file outside the workspace.")
             parsed.append(parse(path, *split_front_matter(read_if_present(path), path)))
         except UsageError as error:

@@ -21,7 +21,9 @@ _LONGEST_MASKED_PART = 300
 def fold_point(entries: Sequence[Entry], room: int, keep: int) -> int:
     """How many of the oldest entries to fold, to leave about `keep` tokens. A call is never parted
     from its results, and the newest step may take more, since the model has not seen them."""
-    point, tokens, unseen = len(entries), 0, start_of_unseen(entries)
+    point = len(entries)
+    tokens = 0
+    unseen = start_of_unseen(entries)
     asked = (n for n in range(unseen, len(entries)) if _is_users(entries[n].message))
     must_stay = max(asked, default=len(entries))
     for index in reversed(range(len(entries))):
@@ -43,13 +45,15 @@ def start_of_unseen(entries: Sequence[Entry]) -> int:
 
 def for_the_summariser(entries: Sequence[Entry], masked: int) -> list[Message]:
     """What the model had stopped seeing is not paid for again in full."""
-    return [
-        replace(message, text=clipped(message.text, _LONGEST_MASKED_PART))
-        if entry.id <= masked and isinstance(message, Result)
-        else message
-        for entry in entries
-        if not (isinstance(message := entry.message, Said) and message.about)
-    ]
+    messages: list[Message] = []
+    for entry in entries:
+        message = entry.message
+        if isinstance(message, Said) and message.about:  # a standing note, which is sent again
+            continue
+        if isinstance(message, Result) and entry.id <= masked:
+            message = replace(message, text=clipped(message.text, _LONGEST_MASKED_PART))
+        messages.append(message)
+    return messages
 
 
 def pieces(messages: Sequence[Message], limit: int) -> Iterator[Sequence[Message]]:
@@ -69,7 +73,9 @@ def request_for_notes(
 ) -> Prompt:
     steps = "\n".join(_transcribed(message, limit) for message in piece)
     text = f"<earlier_notes>\n{notes}\n</earlier_notes>\n<new_steps>\n{steps}\n</new_steps>"
-    order = "Write the merged notes." + (focus and f" Keep most of all: {one_line(focus, 500)}")
+    order = "Write the merged notes."
+    if focus:
+        order += f" Keep most of all: {one_line(focus, 500)}"
     return Prompt(_SUMMARISER, [Said(f"{text}\n{order}")], [], max_tokens)
 
 
@@ -81,7 +87,8 @@ def notes_without_a_model(notes: str, piece: Sequence[Message]) -> str:
 def summary_text(folded: Sequence[Entry], todos: Sequence[Todo], notes: str, limit: int) -> str:
     """The user's words and the todos are copied, so that no summariser can lose them."""
     parts = ["[Older steps were folded to save room. Carry on from here; do not start again.]"]
-    if said := {entry.id: words for entry in folded if (words := _users_words(entry.message))}:
+    said = {entry.id: words for entry in folded if (words := _users_words(entry.message))}
+    if said:
         parts.append("## What the user said, oldest first\n" + _within(said, limit))
     if todos:
         parts.append("## Todos\n" + "\n".join(f"- [{t['status']}] {t['text']}" for t in todos))
@@ -106,14 +113,22 @@ def _within(texts: dict[int, str], limit: int) -> str:
     """The task comes first. Then short messages stay whole, and long ones share what is left."""
     (first, task), *later = texts.items()
     room_for_later = min(sum(size_of(text) for _, text in later), limit // 2)
-    kept = [clipped(task, limit - room_for_later, f"recall {first} has them")]
-    share = room = max(limit - size_of(kept[0]), 0)
-    for count, size in enumerate(sorted(size_of(text) for _, text in later)):
-        if size > (share := room // (len(later) - count)):
+    task = clipped(task, limit - room_for_later, f"recall {first} has them")
+    share = _fair_share([size_of(text) for _, text in later], max(limit - size_of(task), 0))
+    others = (clipped(text, max(share, 200), f"recall {entry} has them") for entry, text in later)
+    rest = clipped("\n---\n".join(others), limit * 3 // 4)
+    return "\n---\n".join(filter(None, [task, rest]))
+
+
+def _fair_share(sizes: list[int], room: int) -> int:
+    """The most that any may have, when the small ones leave what they do not need to the others."""
+    share = room
+    for served, size in enumerate(sorted(sizes)):
+        share = room // (len(sizes) - served)
+        if size > share:
             break
         room -= size
-    others = (clipped(text, max(share, 200), f"recall {entry} has them") for entry, text in later)
-    return "\n---\n".join(filter(None, [*kept, clipped("\n---\n".join(others), limit * 3 // 4)]))
+    return share
 
 
 def _transcribed(message: Message, limit: int) -> str:

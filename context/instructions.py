@@ -35,7 +35,7 @@ def surroundings(places: Places) -> str:
     where = f"Working directory: {places.start}"
     if places.start != places.root:
         where += f" (in the workspace {places.root})"
-    names = sorted(path.name + "/" * os.path.isdir(path) for path in places.start.glob("*"))
+    names = sorted(f"{p.name}/" if os.path.isdir(p) else p.name for p in places.start.glob("*"))
     names.sort(key=lambda name: name.startswith("."))
     listed = one_line(" ".join(names), _LONGEST_LISTING) or "nothing"
     return storable(f"{where}\nOn {date.today()}, on {platform.system()}, it held: {listed}")
@@ -45,9 +45,9 @@ def system_prompt(
     places: Places, first_look: str, listings: dict[str, str], is_jailed: bool, emit: Emit
 ) -> str:
     """Nothing in it varies during a session, so that providers can cache it."""
-    parts = [_CONDUCT + _JAILED * is_jailed, first_look]
     if places.added:
-        parts[1] += f"\nYou may also work in: {', '.join(map(str, places.added))}"
+        first_look += f"\nYou may also work in: {', '.join(map(str, places.added))}"
+    parts = [_CONDUCT + _JAILED if is_jailed else _CONDUCT, first_look]
     inward = reversed([places.start, *places.start.parents])
     for folder in (places.home, *(f for f in inward if f.is_relative_to(places.root))):
         parts.append(instructions_in(folder, places, emit))
@@ -57,7 +57,9 @@ def system_prompt(
 
 
 def instruction_file(folder: Path) -> Path | None:
-    present = {path.name.lower(): path for path in sorted(folder.glob("[aAcC]*.[mM][dD]"))[::-1]}
+    # Reversed, so that of AGENTS.md and agents.md the first is the one that stays.
+    candidates = sorted(folder.glob("[aAcC]*.[mM][dD]"), reverse=True)
+    present = {path.name.lower(): path for path in candidates}
     return next((present[name] for name in _FILE_NAMES if name in present), None)
 
 

@@ -16,26 +16,29 @@ RESULTS_KEPT = 10
 _SHORT = 200  # characters, which a stub would hardly shorten
 _URL = re.compile(r"https?://[^\s\"'<>()\[\]]{4,200}")
 _MOST_URLS = 5
+_FILE_TOOLS = ("read", "recall", "write", "delete")
 _PAGE_END = re.compile(r"offset=(\d+) continues\]$")
 
 
 def reasons_to_mask(entries: Sequence[Entry], masked: int, pressed: int) -> dict[int, Reason]:
     """By entry. Nothing after `masked` has a say, so the prompt only grows until that moves."""
     reasons: dict[int, Reason] = {}
-    later: dict[str, list[tuple[int, float]]] = {}
-    for entry in reversed(entries) if masked else ():
-        if entry.id > masked or not isinstance(result := entry.message, Result):
+    if not masked:
+        return reasons
+    later: dict[str, list[tuple[int, float]]] = {}  # each file's pages in newer results
+    for entry in reversed(entries):
+        result = entry.message
+        if entry.id > masked or not isinstance(result, Result):
             continue
         reason: Reason | None = "old output"
         if page := _page_of(result):
             path, first, end = page
             pages = later.setdefault(path, [])
-            is_covered = any(start <= first and end <= stop for start, stop in pages)
-            pages += [] if is_covered else [(first, end)]
-            is_pressed = entry.id <= pressed
-            reason = (
-                "read again later" if is_covered else "the window pressed" if is_pressed else None
-            )
+            if any(start <= first and end <= stop for start, stop in pages):
+                reason = "read again later"
+            else:
+                pages.append((first, end))
+                reason = "the window pressed" if entry.id <= pressed else None
         if reason and not result.is_lasting and (len(result.text) > _SHORT or result.images):
             reasons[entry.id] = reason
     return reasons
@@ -70,13 +73,10 @@ def _stub(entry_id: int, text: str, call_id: str, tool: str, failure: str | None
 
 def _page_of(result: Result) -> tuple[str, int, float] | None:
     """The file and the lines that it gives the model. Writing or deleting one gives them all."""
-    if (
-        result.failure
-        or not result.seen
-        or result.tool not in ("read", "recall", "write", "delete")
-    ):
+    if result.failure or not result.seen or result.tool not in _FILE_TOOLS:
         return None
-    first, more = result.text[:12].partition("\t")[0], _PAGE_END.search(result.text[-40:])
+    first = result.text[:12].partition("\t")[0]
+    more = _PAGE_END.search(result.text[-40:])
     return (
         next(iter(result.seen)),
         int(first) if first.isdecimal() else 1,

@@ -50,8 +50,10 @@ class Memories:
         memories, self.problems = [], []
         for scope, folder in self._folders.items():
             for path in sorted(folder.glob("*.[mM][dD]")):
+                if path.name.lower() == _INDEX.lower():
+                    continue
                 try:
-                    memories += [] if path.name.lower() == _INDEX.lower() else [_read(path, scope)]
+                    memories.append(_read(path, scope))
                 except UsageError as error:
                     self.problems.append(f"Skipped a memory. {error}")
         return memories
@@ -74,14 +76,17 @@ class Memories:
         scope: Reach = "project",
         replacing: bool = True,
     ) -> Memory:
-        """One of the name that is given is replaced, if `replacing`."""
-        if not 0 < len(text := storable(text).strip()) <= _LONGEST_TEXT:
+        """With `name` and `replacing`, it replaces a memory of that name. Else it is numbered."""
+        text = storable(text).strip()
+        if not 0 < len(text) <= _LONGEST_TEXT:
             raise UsageError(f"A memory has 1 to {_LONGEST_TEXT:,} characters.")
         taken = {_slug(m.name): m.path for m in self.all() if m.scope == scope}
         slug = stem = _slug(name or " ".join(text.split()[:5])) or "note"
+        may_replace = name and replacing
         count = 1
-        while slug == "memory" or (slug in taken and not (name and replacing)):
-            slug = f"{stem}-{(count := count + 1)}"
+        while slug == _slug(_INDEX) or (slug in taken and not may_replace):
+            count += 1
+            slug = f"{stem}-{count}"
         path = taken.get(slug, self._folders[scope] / f"{slug}.md")
         facts = {"name": slug, "description": one_line(description or text, 150), "type": type}
         try:
@@ -94,7 +99,8 @@ class Memories:
         return _read(path, scope)
 
     def forget(self, name: str) -> Memory:
-        (memory := self.find(name)).path.unlink(missing_ok=True)
+        memory = self.find(name)
+        memory.path.unlink(missing_ok=True)
         self.write_indexes()
         return memory
 
@@ -103,7 +109,8 @@ class Memories:
         for scope, folder in self._folders.items():
             if folder.is_dir():
                 lines = "".join(f"{memory.line}\n" for memory in memories if memory.scope == scope)
-                if (was := read_if_present(folder / _INDEX)).strip() and _HEADING not in was:
+                was = read_if_present(folder / _INDEX)
+                if was.strip() and _HEADING not in was:
                     self.problems.append(f"{folder / _INDEX} is not Piton's, so it was left alone.")
                 else:
                     rewrite(folder / _INDEX, lambda _, lines=lines: f"{_HEADING}\n\n{lines}")
@@ -111,8 +118,10 @@ class Memories:
     def index(self) -> str:
         """As the model gets it. It is read from the files, so that one edited by hand counts."""
         lines, room = [], _LONGEST_INDEX
-        for memory in (memories := self.all()):
-            if (room := room - len(memory.line)) > 0:
+        memories = self.all()
+        for memory in memories:
+            room -= len(memory.line)
+            if room > 0:
                 lines.append(memory.line)
         if left_out := len(memories) - len(lines):
             self.problems.append(f"{left_out} memories do not fit in the prompt. Forget some.")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from ..core.messages import Reply, Result
 from ..storage.log import MessageLog
@@ -15,13 +16,11 @@ _POLLING = ("job_output",)
 
 def repetitions(log: MessageLog, head: int, since: int) -> int:
     """How many times in a row the newest step, or the newest few, came out the same."""
-    newest_first = _steps(log, head, since)
-    steps = [step for _, step in zip(range(STOP_AT * _LONGEST_CYCLE), newest_first, strict=False)]
+    steps = list(islice(_steps(log, head, since), STOP_AT * _LONGEST_CYCLE))
     most = 0
     for cycle in range(1, _LONGEST_CYCLE + 1):
-        same = next(
-            (n for n in range(cycle, len(steps)) if steps[n] != steps[n - cycle]), len(steps)
-        )
+        differing = (n for n in range(cycle, len(steps)) if steps[n] != steps[n - cycle])
+        same = next(differing, len(steps))
         most = max(most, same // cycle)
     return most
 
@@ -33,12 +32,14 @@ def is_rereading(log: MessageLog, head: int, since: int) -> bool:
         if isinstance(message, Result):
             if message.changes:
                 break
-            texts += [message.text] * (len(message.text) > _LONG_RESULT)
+            if len(message.text) > _LONG_RESULT:
+                texts.append(message.text)
     counts = Counter(texts)
     return sum(counts[text] >= NUDGE_AT for text in texts[:10]) >= 7
 
 
 def _steps(log: MessageLog, head: int, since: int) -> Iterator[list[object]]:
+    """Newest first, each as what must be equal for it to be a repetition."""
     step: list[object] = []
     while head > since:
         message, head = log[head].message, log[head].parent

@@ -20,11 +20,13 @@ class Roles:
     def __init__(self, places: Places, provider: str) -> None:
         self.problems: list[str] = []
         self.all: dict[str, Role] = {}
-        for folder in (BUNDLED, places.home, project := places.root / ".piton"):
-            parse = partial(_parsed, provider if folder == project != places.home else None)
+        project = places.root / ".piton"
+        for folder in (BUNDLED, places.home, project):
+            is_the_projects = folder == project and project != places.home
+            parse = partial(_parsed, provider if is_the_projects else None)
             paths = sorted((folder / "agents").glob("*.[mM][dD]"))
             for role in read_each(paths, places, parse, self.problems):
-                if role.name in self.all and folder == project != places.home:
+                if role.name in self.all and is_the_projects:
                     self.problems.append(f"Skipped the project's role {role.name}: there is one.")
                 else:
                     self.all[role.name] = role
@@ -43,10 +45,11 @@ def _parsed(only_provider: str | None, path: Path, facts: Json, text: str) -> Ro
     name = re.sub(r"[^\w-]+", "-", str(facts.get("name") or path.stem).strip().lower())
     if not text:
         raise UsageError(f"{path} is empty. Write what an agent in that role should do.")
-    listed, model = facts.get("tools"), str(facts.get("model") or "").strip()
+    listed = facts.get("tools")
+    model = str(facts.get("model") or "").strip()
     if "(" in str(listed):
         raise UsageError(f"{path} may list only whole tools. Limit their use with deny rules.")
-    names = re.findall(r"[\w*-]+", str(listed).lower()) if listed is not None else None
+
     if only_provider and ":" in model and model.partition(":")[0] != only_provider:
         raise UsageError(
             f"{path} is the project's, and may not send your work to another provider."
@@ -56,8 +59,11 @@ def _parsed(only_provider: str | None, path: Path, facts: Json, text: str) -> Ro
         description=one_line(str(facts.get("description") or text), 200),
         prompt=text,
         is_read_only=is_yes(facts.get("read-only", facts.get("readonly"))),
-        tools=None
-        if names is None
-        else tuple(str(_TOOL_ALIASES.get(each, each)) for each in names),
+        tools=None if listed is None else _tools_in(str(listed)),
         model=model if ":" in model else None,  # other agents' files say "inherit" or "sonnet"
     )
+
+
+def _tools_in(listed: str) -> tuple[str, ...]:
+    names: list[str] = re.findall(r"[\w*-]+", listed.lower())
+    return tuple(_TOOL_ALIASES.get(name, name) for name in names)

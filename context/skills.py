@@ -12,6 +12,7 @@ from ..workspace.places import Places
 from .extensions import BUNDLED, read_each
 
 _PROJECT_FOLDERS = (".claude/skills", ".agents/skills", ".piton/skills")
+_SKILL_FILES = "*/[sS][kK][iI][lL][lL].[mM][dD]"  # SKILL.md, in any case
 _LONGEST_DESCRIPTION = 1024
 _LONGEST_LISTING = 8000
 
@@ -35,9 +36,7 @@ class Skills:
         """Of two with one name, the project's wins over the user's, and that over Piton's."""
         folders = [BUNDLED / "skills", places.home / "skills"]
         folders += [places.root / folder for folder in _PROJECT_FOLDERS]
-        paths = (
-            p for folder in folders for p in sorted(folder.glob("*/[sS][kK][iI][lL][lL].[mM][dD]"))
-        )
+        paths = (p for folder in folders for p in sorted(folder.glob(_SKILL_FILES)))
         self.problems: list[str] = []
         self.all = {skill.name: skill for skill in read_each(paths, places, _parsed, self.problems)}
 
@@ -61,7 +60,8 @@ def _parsed(path: Path, facts: Json, text: str) -> Skill:
     name = re.sub(r"[\s_]+", "-", str(facts.get("name") or path.parent.name).strip().lower())
     if not re.fullmatch(r"[\w:-]{1,64}", name):
         raise UsageError(f"{path} needs a name of up to 64 letters, digits and hyphens.")
-    if not (isinstance(description := facts.get("description"), str) and description and text):
+    description = facts.get("description")
+    if not (isinstance(description, str) and description and text):
         raise UsageError(f"{path} needs a description in its front matter, and then instructions.")
     is_for_the_model = not is_yes(facts.get("disable-model-invocation"))
     return Skill(

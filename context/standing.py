@@ -1,7 +1,8 @@
 """What the model must always have in view, word for word: pins, skills, a folder's instructions.
 
 Each is a message, not a part of the system prompt, so that a new one breaks no cache. One that a
-compaction has folded is simply sent again.
+compaction has folded is simply sent again. A note's `about` names it, as in "skill review", and a
+later note about "unskill review" takes it back.
 """
 
 import json
@@ -52,7 +53,9 @@ def notes_for_pins(pins: list[Pin], in_view: set[str]) -> Iterator[Said]:
 
 def contract_of(scopes: Iterable[Iterable[str]], acceptance: str) -> str:
     lines = [f"Change only these: {', '.join(scope)}" for scope in scopes]
-    return "\n".join([*lines, *[f"The work is done when: {acceptance}"] * bool(acceptance)])
+    if acceptance:
+        lines.append(f"The work is done when: {acceptance}")
+    return "\n".join(lines)
 
 
 def notes_for_contract(contract: str, in_view: set[str]) -> Iterator[Said]:
@@ -71,7 +74,8 @@ def notes_for_skills(
     active: list[str], skills: Skills, in_view: set[str], room: int
 ) -> Iterator[Said]:
     for name in active:
-        if (about := f"skill {name}") not in in_view and (skill := skills.all.get(name)):
+        about = f"skill {name}"
+        if about not in in_view and (skill := skills.all.get(name)):
             text = clipped(skill.instructions, room, "Read its SKILL.md for them.")
             yield Said(text, "piton", about=about)
     for about in sorted(in_view):
@@ -93,6 +97,7 @@ def notes_for_folders(
 
 
 def standing_in(entries: Iterable[Entry]) -> set[str]:
+    """The `about` of each note among them that has not been taken back."""
     abouts: set[str] = set()
     for message in (entry.message for entry in entries):
         if isinstance(message, Said) and message.about.startswith("un"):
@@ -103,7 +108,10 @@ def standing_in(entries: Iterable[Entry]) -> set[str]:
 
 
 def folders_reached(log: MessageLog, head: int, places: Places) -> list[str]:
-    """By the newest calls, outermost first. The system prompt covers those above the start."""
+    """The folders that the newest calls touched and those around them, outermost first.
+
+    The start and the folders above it are left out, since the system prompt covers them.
+    """
     folders: set[Path] = set()
     while head and isinstance(result := log[head].message, Result):
         files = [*result.seen, *(change.path for change in result.changes)]

@@ -1,6 +1,6 @@
 """When masking pays. It breaks the provider's cache, so all that follows is paid for again."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from typing_extensions import TypedDict
 
@@ -40,7 +40,8 @@ def at_the_window(savings: Savings, tokens: int, room: int) -> tuple[Savings, bo
     price = int(_COMPACTION_PRICE * room)
     if savings["hidden"] and tokens + savings["hidden"] > room:
         savings = {**savings, "credit": savings["credit"] + price, "hidden": room // 4 - tokens}
-    return savings, savings["hidden"] < 0 and savings["credit"] < price and 2 * tokens > room
+    is_the_larger = savings["hidden"] < 0
+    return savings, is_the_larger and savings["credit"] < price and 2 * tokens > room
 
 
 def weigh(
@@ -50,14 +51,7 @@ def weigh(
     masked, pressed = cut.get("masked", 0), cut.get("pressed", 0)
     boundary = max(before_the_kept(entries), masked)
     now, then = (reasons_to_mask(entries, up_to, pressed) for up_to in (masked, boundary))
-    stale = resent = 0
-    first = min(then.keys() - now.keys(), default=None)
-    for entry in reversed(entries) if first else ():
-        size = _STUB_TOKENS if entry.id in then else tokens_of(entry.message)
-        stale += tokens_of(entry.message) - size if entry.id in then and entry.id not in now else 0
-        resent += size
-        if entry.id == first:
-            break
+    stale, resent = _freed_and_resent(entries, now.keys(), then.keys())
 
     unmasked_cost = _CACHED_PRICE * (tokens + savings["hidden"]) + (1 - _CACHED_PRICE) * new_tokens
     credit = savings["credit"] + _CACHED_PRICE * savings["hidden"] + _RISK * unmasked_cost
@@ -68,3 +62,20 @@ def weigh(
         hidden = savings["hidden"] + stale
         return Savings(rent=0, credit=int(credit - loss), hidden=hidden), boundary
     return Savings(rent=int(rent), credit=int(credit), hidden=savings["hidden"]), None
+
+
+def _freed_and_resent(entries: Sequence[Entry], now: Set[int], then: Set[int]) -> tuple[int, int]:
+    """If the entries `then` were stubs, and not just those that are `now`: the tokens that would
+    go, and those from the first new stub on, which the provider's cache would no longer have."""
+    freed = resent = 0
+    new = then - now
+    if not new:
+        return freed, resent
+    first = min(new)
+    for entry in reversed(entries):
+        resent += _STUB_TOKENS if entry.id in then else tokens_of(entry.message)
+        if entry.id in new:
+            freed += tokens_of(entry.message) - _STUB_TOKENS
+        if entry.id == first:
+            break
+    return freed, resent

@@ -22,9 +22,8 @@ class Cut(TypedDict):
     summary: int  # stands in for what lies between the two
     masked: NotRequired[int]  # up to here, old output is sent as stubs
     pressed: NotRequired[int]  # up to here, the newest read of a file is too
-    size: NotRequired[
-        list[int]
-    ]  # an entry, and the tokens up to it, as of the last change to these
+    # The head when the cut last changed, and the tokens of the request up to that entry.
+    size: NotRequired[list[int]]
 
 
 def cut_at(entry_id: int = ROOT) -> Cut:
@@ -32,7 +31,8 @@ def cut_at(entry_id: int = ROOT) -> Cut:
 
 
 def entries_in_view(log: MessageLog, head: int, cut: Cut) -> list[Entry]:
-    return ([log[cut["summary"]]] if cut["summary"] else []) + log.path(head, after=cut["folded"])
+    summary = [log[cut["summary"]]] if cut["summary"] else []
+    return summary + log.path(head, after=cut["folded"])
 
 
 def messages_in_view(
@@ -58,7 +58,8 @@ def tokens_in_view(log: MessageLog, head: int, cut: Cut, model: str, fixed: int)
 
     `fixed` is the estimate for the system prompt and the tools.
     """
-    tokens, (changed_at, size_then) = 0, cut.get("size", (ROOT, 0))
+    tokens = 0
+    changed_at, size_then = cut.get("size", (ROOT, 0))
     while head > cut["folded"] or (head and head == changed_at):
         if head == changed_at:  # an earlier count includes what has been masked or folded
             return tokens + size_then
@@ -109,9 +110,8 @@ def repaired(history: Iterable[Message]) -> list[Sendable]:
         elif message.text.strip() or (isinstance(message, Reply) and message.calls):
             close_calls()
             results = {}
-            _add_turn(
-                view, message if isinstance(message, Said | Reply) else Said(message.text, "piton")
-            )
+            turn = message if isinstance(message, Said | Reply) else Said(message.text, "piton")
+            _add_turn(view, turn)
     close_calls()
     return view
 
