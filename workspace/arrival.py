@@ -39,9 +39,9 @@ def arrive(
             f"Commit or stash that work, {_WAY_OUT}."
         )
     _apply(wanted, root)
-    notices = (
-        [f"Applied the session's changes to {counted(len(wanted), 'file')}."] if wanted else []
-    )
+    notices = []
+    if wanted:
+        notices.append(f"Applied the session's changes to {counted(len(wanted), 'file')}.")
     if is_elsewhere:
         notices.append(f"This checkout has the session's changes, on another commit than {base}.")
     if stayed:
@@ -55,7 +55,9 @@ def catch_up(record: SessionRecord, files: Sequence[Carried]) -> list[Carried]:
 
     A commit of theirs becomes the base. One of the agent's does not, as only this machine has it.
     """
-    root, site, newer = Path(record.workspace), record.site, []
+    root = Path(record.workspace)
+    site = record.site
+    newer = []
     # After a kill, nobody knows whose a new commit is.
     if record.status != "interrupted" and (head := head_of(root)) != site.last_commit:
         site.base_commit = site.last_commit = head
@@ -63,19 +65,17 @@ def catch_up(record: SessionRecord, files: Sequence[Carried]) -> list[Carried]:
         version, content = look_at(root / file.path)
         has_stayed = file.version is not None and file.packed is None
         if version != file.version and not has_stayed and is_kept(version):
-            newer.append(
-                Carried.of(file.path, version, None if holds_secrets(root / file.path) else content)
-            )
+            if holds_secrets(root / file.path):
+                content = None
+            newer.append(Carried.of(file.path, version, content))
     return newer
 
 
 async def up_to_date_export(index: SessionIndex, session_id: str) -> Export:
     export = await export_of(index, session_id)
     record = export.session
-    if (
-        record.site.installation != installation_of(index.home)
-        or not Path(record.workspace).is_dir()
-    ):
+    is_foreign = record.site.installation != installation_of(index.home)
+    if is_foreign or not Path(record.workspace).is_dir():
         return export
     files = {file.path: file for file in [*export.files, *catch_up(record, export.files)]}
     return replace(export, files=list(files.values()))
@@ -112,12 +112,12 @@ def _differing(
         modified = {line[3:] for line in status.split("\0") if line}
     candidates = modified | {file.path for file in wanted if file.path not in tracked}
     is_new_here = {file.path for file in files} - modified  # absent, so there is nothing to lose
-    return sorted(
-        path
-        for path in candidates
-        if (found := _digest(look_at(root / path)[0])) not in known[path]
-        and not (found is None and path in is_new_here)
-    )
+
+    def differs(path: str) -> bool:
+        found = _digest(look_at(root / path)[0])
+        return found not in known[path] and not (found is None and path in is_new_here)
+
+    return sorted(filter(differs, candidates))
 
 
 def _can_travel(file: Carried, root: Path) -> bool:
@@ -140,11 +140,10 @@ def _digest(version: Version) -> Version:
 
 
 def _is_there(file: Carried, root: Path) -> bool:
-    def is_executable(version: Version) -> bool:
-        return version is not None and version[0] in "1357"
-
     found = look_at(root / file.path)[0]
-    return (_digest(found), is_executable(found)) == (
-        _digest(file.version),
-        is_executable(file.version),
-    )
+    has_its_content = _digest(found) == _digest(file.version)
+    return has_its_content and _is_executable(found) == _is_executable(file.version)
+
+
+def _is_executable(version: Version) -> bool:
+    return version is not None and version[0] in "1357"  # the owner's digit of the mode

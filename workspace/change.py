@@ -55,23 +55,24 @@ class Change:
             return ""
         if removed >= 20 and removed - added > (self.before or b"").count(b"\n") // 2:
             return f"removes most of it ({removed:,} lines)"
-        return (
-            f"is very large (+{added:,} -{removed:,} lines)"
-            if added + removed > _LARGE_CHANGE
-            else ""
-        )
+        if added + removed > _LARGE_CHANGE:
+            return f"is very large (+{added:,} -{removed:,} lines)"
+        return ""
 
     def apply(self) -> None:
         if bytes_at(self.path) != self.before:
             raise ToolError(f"{self.name} changed just now. Read it again.", "stale")
         if self.after is None:
             self.path.unlink()
-        elif self.before is None or (
-            self.path.stat().st_mode & 0o222 and os.access(self.path, os.W_OK)
-        ):
+        elif self.before is None or _is_writable(self.path):
             write_whole(self.path, self.after)
         else:
             raise ToolError(f"{self.name} is read-only. Ask the user before you change its mode.")
+
+
+def _is_writable(path: Path) -> bool:
+    """Its mode is asked as well, since root may write to a read-only file."""
+    return bool(path.stat().st_mode & 0o222) and os.access(path, os.W_OK)
 
 
 def draft_of(path: Path, mark: str | None = None) -> Path:
@@ -92,17 +93,16 @@ def write_whole(path: Path, data: bytes, mode: int | None = None) -> None:
     old = path.stat() if path.exists() else None
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = draft_of(path)
+    draft_mode = 0o600 if old or mode else 0o666  # private until it is given its real mode
     try:
-        with open(
-            os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old or mode else 0o666),
-            "wb",
-        ) as file:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, draft_mode), "wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         finished = draft
         if old and not _can_stand_in(draft, path, old):
-            _overwrite(finished := path, data, old.st_size)
+            _overwrite(path, data, old.st_size)
+            finished = path
         if mode is not None:
             finished.chmod(mode)
         finished.replace(path)

@@ -59,9 +59,8 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
         lines = _compared_by_git(old, new)
     for line in lines:
         if line.startswith("@@"):
-            line = (
-                _HUNK_START.sub(lambda n: str(int(n[0]) + skipped), line.split(" @@")[0]) + " @@\n"
-            )
+            ranges = line.split(" @@")[0]
+            line = _HUNK_START.sub(lambda start: str(int(start[0]) + skipped), ranges) + " @@\n"
         yield line
 
 
@@ -72,10 +71,8 @@ def _compared_by_git(old: list[str], new: list[str]) -> list[str]:
         output = subprocess.run(
             ["git", "diff", "--no-index", "--text", "old", "new"],
             cwd=folder,
-            env={
-                "PATH": os.environ["PATH"],
-                "GIT_CONFIG_NOSYSTEM": "1",
-            },  # none of the user's tastes
+            # With no HOME either, so that nobody's settings change the format.
+            env={"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"},
             capture_output=True,
         ).stdout.decode(errors="replace")
     return list(dropwhile(lambda line: not line.startswith("@@"), lines_of(output)))

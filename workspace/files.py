@@ -39,7 +39,8 @@ class Files:
         if path in self.assumed:
             return self.assumed[path]
         data = bytes_at(path)
-        seen, name = self.seen().get(self.places.in_workspace(path)), self.places.shown(path)
+        seen = self.seen().get(self.places.in_workspace(path))
+        name = self.places.shown(path)
         if data is None:
             if seen:
                 advice = "If you mean to create it again, send the call again."
@@ -50,7 +51,8 @@ class Files:
             return None
         if seen and seen["digest"] != digest_of(data):
             raise self._stale(path, seen, data)
-        if must_have_read and data and (unread := seen["unread"] if seen else 1):
+        unread = seen["unread"] if seen else 1
+        if must_have_read and data and unread:
             part = "it" if unread == 1 else f"it from line {unread} on"
             advice = "Read it before you replace it, or use edit."
             raise ToolError(f"{name} exists, and you have not read {part}. {advice}", "stale")
@@ -68,7 +70,7 @@ class Files:
         seen = self.seen().get(self.places.in_workspace(path))
         unread = seen["unread"] if seen and seen["digest"] == digest_of(data) else 1
         if unread is not None and first <= unread:
-            unread = following and max(following, unread)
+            unread = None if following is None else max(following, unread)
         return self._seen(path, data, unread)
 
     def note_changed(self, path: Path, data: bytes | None, *, is_whole: bool) -> SeenFiles:
@@ -103,15 +105,16 @@ class Files:
         return {self.places.in_workspace(path): Seen(digest=digest_of(data), unread=unread)}
 
     def _stale(self, path: Path, seen: Seen, data: bytes) -> StaleFile:
-        name, earlier = self.places.shown(path), self.places.session.version(path, seen["digest"])
+        name = self.places.shown(path)
+        earlier = self.places.session.version(path, seen["digest"])
         refusal = f"Nothing was changed: {name} is not as you last saw it."
         diff = "" if earlier is None else unified_diff(name, earlier, data)
         if not diff or len(diff) > _LONGEST_DIFF_SHOWN or self.places.is_secret(path):
             return StaleFile(f"{refusal} Read it again.", {})
         advice = "Keep that work, and send your change again."
-        return StaleFile(
-            f"{refusal} Since then:\n{diff}{advice}", self._seen(path, data, seen["unread"] and 1)
-        )
+        # After the diff the model knows the whole file, if it did before.
+        now_seen = self._seen(path, data, None if seen["unread"] is None else 1)
+        return StaleFile(f"{refusal} Since then:\n{diff}{advice}", now_seen)
 
 
 def _stamp(path: Path) -> Stamp:

@@ -1,7 +1,7 @@
 """Deleting sessions, and freeing what none of them needs. Nothing here happens unasked."""
 
 import asyncio
-import shutil
+from collections import defaultdict
 from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -40,34 +40,40 @@ async def delete_session(index: SessionIndex, session_id: str) -> None:
                 while any(map(Job.is_alive, jobs)):
                     await asyncio.sleep(0.05)
         await erase(index, session_id)
-        shutil.rmtree(folder.path, ignore_errors=True)
+        folder.remove()
 
 
 async def prune(index: SessionIndex, older_than_days: float | None, *, dry_run: bool) -> Pruned:
     """Spares a session that is open, or that waits for an answer."""
-    size, deleted = _size_of(index.home), []
-    for record in await index.all() if older_than_days is not None else ():
-        is_old = datetime.now(UTC) - record.updated > timedelta(
-            days=min(older_than_days or 0, 10**6)
-        )
-        if is_old and record.status != "needs_approval" and not await index.is_in_use(record.id):
+    size = _size_of(index.home)
+    old = [] if older_than_days is None else await _older_than(index, older_than_days)
+    deleted = []
+    for record in old:
+        if record.status != "needs_approval" and not await index.is_in_use(record.id):
             deleted.append(record.id)
             if not dry_run:
                 await delete_session(index, record.id)
     if not dry_run:
-        records = await index.all()
-        needed_elsewhere = _projects_of_other_databases(index, records)
-        for vault in index.home.glob(f"projects/*/{VAULT_NAME}"):
-            users = [
-                r
-                for r in records
-                if folder_of_project(index.home, Path(r.workspace)) == vault.parent
-            ]
-            if vault.parent not in needed_elsewhere:
-                with suppress(SessionInUse):
-                    await _prune_vault(index, vault, users)
+        await _prune_vaults(index)
         await index.database.run(index.database.reclaim_space)
     return Pruned(deleted, max(size - _size_of(index.home), 0))
+
+
+async def _older_than(index: SessionIndex, days: float) -> list[SessionRecord]:
+    age = timedelta(days=min(days, 10**6))  # a timedelta can be only so long
+    return [record for record in await index.all() if datetime.now(UTC) - record.updated > age]
+
+
+async def _prune_vaults(index: SessionIndex) -> None:
+    records = await index.all()
+    needed_elsewhere = _projects_of_other_databases(index, records)
+    users: defaultdict[Path, list[SessionRecord]] = defaultdict(list)  # by the project's folder
+    for record in records:
+        users[folder_of_project(index.home, Path(record.workspace))].append(record)
+    for vault in index.home.glob(f"projects/*/{VAULT_NAME}"):
+        if vault.parent not in needed_elsewhere:
+            with suppress(SessionInUse):
+                await _prune_vault(index, vault, users[vault.parent])
 
 
 def _projects_of_other_databases(index: SessionIndex, records: list[SessionRecord]) -> set[Path]:
@@ -90,12 +96,8 @@ async def _prune_vault(index: SessionIndex, path: Path, users: list[SessionRecor
             if await journal.restoring.get("now") or any(e.entry is None for e in executions):
                 return  # what was interrupted still needs its snapshot
             await journal.log.load()
-            versions = (
-                v
-                for change in changes_in(journal.log.since(0))
-                for v in (change.before, change.after)
-            )
-            needed.update(digest_in(version) for version in versions if version)
+            for change in changes_in(journal.log.since(0)):
+                needed.update(map(digest_in, filter(None, (change.before, change.after))))
         with closing(Vault(path)) as vault:
             vault.keep_only(needed)
 

@@ -31,9 +31,13 @@ def image_at(path: Path, name: str) -> Image:
 def image_of(data: bytes, name: str) -> Image:
     """Saved anew even if it is small, so that a photograph's place and time stay here."""
     picture = picture_of(data, name, _LONGEST_SIDE)
-    picture.save(saved := io.BytesIO(), kind := "png", compress_level=3)
+    kind = "png"
+    saved = io.BytesIO()
+    picture.save(saved, kind, compress_level=3)
     if saved.tell() > _LARGEST_SENT:
-        picture.save(saved := io.BytesIO(), kind := "jpeg", quality=80)
+        kind = "jpeg"
+        saved = io.BytesIO()
+        picture.save(saved, kind, quality=80)
     return Image(storable(name), f"image/{kind}", base64.b64encode(saved.getvalue()).decode())
 
 

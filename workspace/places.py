@@ -12,9 +12,14 @@ from .repository import enclosing_repository
 from .secrets import holds_secrets
 
 
+def real_path(path: Path | str) -> Path:
+    """Unlike `Path.resolve` before Python 3.13, this does not raise on a loop of symlinks."""
+    return Path(os.path.realpath(path))
+
+
 def existing_folder(given: str | os.PathLike[str] | None, flag: str = "--cwd") -> Path:
     try:
-        folder = Path(os.path.realpath(os.path.expanduser(given or ".")))
+        folder = real_path(os.path.expanduser(given or "."))
     except FileNotFoundError:
         raise UsageError("The current folder no longer exists. Change to one that does.") from None
     if not os.path.isdir(folder):
@@ -27,7 +32,7 @@ def existing_folder(given: str | os.PathLike[str] | None, flag: str = "--cwd") -
 def workspace_root(directory: Path) -> Path:
     """The enclosing repository, unless that is the home folder; otherwise `directory` itself."""
     repository = enclosing_repository(directory)
-    return directory if repository in (None, Path.home().resolve()) else repository or directory
+    return repository if repository and repository != Path.home().resolve() else directory
 
 
 @dataclass(frozen=True)
@@ -46,16 +51,14 @@ class Places:
 
     def resolve(self, path: str, base: Path | None = None) -> Path:
         """Absolute, with every symlink followed, so that the policy judges the real target."""
-        return Path(os.path.realpath(self.as_named(path, base)))
+        return real_path(self.as_named(path, base))
 
     def entry(self, path: str) -> Path:
         """The same, but a symlink at the end stays itself: what `rm` would remove."""
         named = self.as_named(path)
-        return (
-            self.resolve(path)
-            if named.name == ".."
-            else self.resolve(str(named.parent)) / named.name
-        )
+        if named.name == "..":
+            return self.resolve(path)
+        return self.resolve(str(named.parent)) / named.name
 
     def as_named(self, path: str, base: Path | None = None) -> Path:
         if "\0" in path:
@@ -73,9 +76,7 @@ class Places:
         return self.is_scratch(path) or any(map(path.is_relative_to, records))
 
     def is_scratch(self, path: Path) -> bool:
-        return path.is_relative_to(self.session.scratch) or path.is_relative_to(
-            self.session.outputs
-        )
+        return any(map(path.is_relative_to, (self.session.scratch, self.session.outputs)))
 
     def is_secret(self, path: Path) -> bool:
         if self.is_the_sessions(path):

@@ -25,13 +25,15 @@ def replace(text: str, old: str, new: str, *, everywhere: bool) -> Replaced:
     if old == new:
         raise ToolError("old_string and new_string are the same, so nothing would change.")
     exact = re.compile(r"\r?\n".join(map(re.escape, old.split("\n"))))
-    if (first := exact.search(text)) and not _is_under_indented(first, old, new):
+    first = exact.search(text)
+    if first and not _is_under_indented(first, old, new):
         if not everywhere:
             _require_unique(exact, first, text, "Include a neighbouring line, or set replace_all.")
         result, count = exact.subn(lambda match: _with_line_ends_of(match, new), text)
         return Replaced(result, f"Replaced {count} occurrences." if count > 1 else "")
     loose = _ignoring_indentation(old)
-    if loose is None or (first := loose.search(text)) is None:
+    first = loose and loose.search(text)
+    if not (loose and first):
         raise ToolError(f"old_string is not in the file. {_nearest(text, old)}")
     _require_unique(loose, first, text, "Quote it with its exact indentation.")
     fitted = _with_line_ends_of(first, _reindented(new, old, first[0].replace("\r\n", "\n")))
@@ -51,13 +53,16 @@ def _is_under_indented(match: re.Match[str], old: str, new: str) -> bool:
 
 def _require_unique(pattern: re.Pattern[str], first: re.Match[str], text: str, advice: str) -> None:
     starts = [first.start()]
-    # Past a CRLF, whose second half would match again; overlapping matches still count.
-    while len(starts) < 8 and (
-        match := pattern.search(text, starts[-1] + 1 + text.startswith("\r\n", starts[-1]))
-    ):
+    while len(starts) < 8:
+        # Past a CRLF, whose second half would match again; overlapping matches still count.
+        step = 2 if text.startswith("\r\n", starts[-1]) else 1
+        match = pattern.search(text, starts[-1] + step)
+        if match is None:
+            break
         starts.append(match.start())
     if len(starts) > 1:
-        lines, height = text.replace("\r\n", "\n").split("\n"), first[0].count("\n")
+        lines = text.replace("\r\n", "\n").split("\n")
+        height = first[0].count("\n")
         numbers = [text.count("\n", 0, start) for start in starts]
         places = [_numbered(lines, n - 2, n + min(height, 6) + 3) for n in dict.fromkeys(numbers)]
         raise ToolError(
@@ -113,13 +118,13 @@ def _indentation(line: str) -> str:
 
 
 def _nearest(text: str, old: str) -> str:
-    lines, wanted = text.replace("\r\n", "\n").split("\n"), old.strip("\n").split("\n")
+    lines = text.replace("\r\n", "\n").split("\n")
+    wanted = old.strip("\n").split("\n")
     offset, anchor = max(enumerate(wanted), key=lambda numbered: len(numbered[1].strip()))
     words = sorted(set(re.findall(r"\w+", anchor)), key=len)[-6:]
     # Shared words pick a few candidates cheaply; difflib, which is slow, ranks only those.
-    candidates = sorted(range(len(lines)), key=lambda n: -sum(word in lines[n] for word in words))[
-        :40
-    ]
+    by_words = sorted(range(len(lines)), key=lambda n: -sum(word in lines[n] for word in words))
+    candidates = by_words[:40]
 
     def likeness(number: int) -> float:
         passage = "\n".join(lines[max(number - offset, 0) :][: len(wanted)])
@@ -130,9 +135,8 @@ def _nearest(text: str, old: str) -> str:
         return "Read the file and quote it exactly."
     start = max(best - offset, 0)
     passage = lines[start : start + len(wanted)]
-    differing = (
-        n for n, pair in enumerate(zip(passage, wanted, strict=False)) if pair[0] != pair[1]
-    )
+    pairs = zip(passage, wanted, strict=False)
+    differing = (number for number, (found, sent) in enumerate(pairs) if found != sent)
     first = start + max(next(differing, 0) - _LINES_SUGGESTED // 2, 0)
     last = min(first + _LINES_SUGGESTED, start + len(wanted))
     return f"The nearest text is:\n{_numbered(lines, first, last)}"

@@ -28,9 +28,8 @@ def is_within(inner: Sequence[str], outer: Sequence[str], root: Path) -> bool:
     def fits(glob: str) -> bool:
         start = Path(os.path.normpath(root / _fixed_start(glob)))
         is_plain = ".." not in glob and "{" not in glob and not glob.startswith("~")
-        return glob in outer or (
-            is_plain and covers(folders if _WILD.search(glob) else outer, start, root)
-        )
+        holders = folders if _WILD.search(glob) else outer
+        return glob in outer or (is_plain and covers(holders, start, root))
 
     return all(map(fits, inner))
 

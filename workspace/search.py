@@ -16,6 +16,7 @@ from .repository import CAREFUL_GIT, git_output
 _LONGEST_RECORD = 4096
 _RIPGREP = ("--no-config", "--hidden", "--no-require-git", "--null", "--glob=!.git")
 _GIT = ("git", "--literal-pathspecs", "-c", "grep.column=false")
+_GIT_LIST = (*_GIT, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--deduplicate")
 _GIT_GREP = (*_GIT, "grep", "--no-color", "--no-textconv", "--no-full-name", "-z")
 
 
@@ -31,20 +32,11 @@ async def files_under(folder: Path, root: Path) -> AsyncGenerator[str]:
     if ripgrep := shutil.which("rg"):
         command = (ripgrep, *_RIPGREP, "--files")
     elif (base / ".git").exists() and not _is_ignored(folder, base):
-        command = (
-            *_GIT,
-            "ls-files",
-            "-z",
-            "--cached",
-            "--others",
-            "--exclude-standard",
-            "--deduplicate",
-        )
+        command = _GIT_LIST
     else:  # with no repository to list, ask for the files that lack what no file can hold
         command = (*_GIT_GREP, "--no-index", _exclusion(folder, base), "-L", "-E", "-e", "a^")
-    async with aclosing(
-        _records((*command, "--", os.path.relpath(folder, base)), base, b"\0")
-    ) as names:
+    command = (*command, "--", os.path.relpath(folder, base))
+    async with aclosing(_records(command, base, b"\0")) as names:
         async for name in names:
             path = _absolute(name, base)
             if ripgrep or os.path.isfile(path):  # git's index also lists what has been deleted

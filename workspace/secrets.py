@@ -30,7 +30,6 @@ def holds_secrets(path: Path) -> bool:
     if (match := _NAME.fullmatch(path.name)) and match["sometimes"] and os.path.isfile(path):
         with suppress(OSError), path.open("rb") as file:
             start = file.read(1 << 20)
-            return bool(_PRIVATE.search(start)) or not (
-                path.name == ".npmrc" or _PUBLIC.search(start)
-            )
+            may_be_public = path.name == ".npmrc" or _PUBLIC.search(start)
+            return bool(_PRIVATE.search(start)) or not may_be_public
     return True

@@ -65,7 +65,8 @@ class Shell:
     def configure(
         self, jail: Jail | None, survey: Survey, hidden_variables: Collection[str]
     ) -> None:
-        self._layout = jail.layout if jail else self._layout
+        if jail:
+            self._layout = jail.layout
         self.jail, self._survey = jail, survey
         hidden = {*hidden_variables, "CDPATH"}  # which would send `cd` where the policy cannot see
         self.environment = {k: v for k, v in os.environ.items() if k not in hidden} | _UNATTENDED
@@ -116,13 +117,14 @@ class Shell:
 
     async def wait(self, job: Job, on_output: Callable[[str], None]) -> Ending | None:
         """Until the command ends; None if it died unrecorded. Cancelling this stops the command."""
-        position, decoder = 0, codecs.getincrementaldecoder("utf-8")("replace")
+        position = 0
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
         try:
             while True:
-                was_alive, ending = job.is_alive(), job.ending()
-                data, position = job.read(
-                    max(position, job.size() - _STREAMED_BYTES), _STREAMED_BYTES
-                )
+                was_alive = job.is_alive()
+                ending = job.ending()
+                start = max(position, job.size() - _STREAMED_BYTES)
+                data, position = job.read(start, _STREAMED_BYTES)
                 if data:
                     on_output(decoder.decode(data))
                 if ending or not was_alive:
@@ -141,7 +143,8 @@ class Shell:
         if self._layout and not any(map(Job.is_alive, self._jobs.values())):
             self._layout.tidy()
         while self._launchers:
-            self._launchers.popitem()[1][0].dismiss()
+            _, (launcher, _) = self._launchers.popitem()
+            launcher.dismiss()
 
     async def _launcher_for(self, placement: Placement, job: Job) -> Launcher:
         place, mounts = "host", []
@@ -161,7 +164,8 @@ class Shell:
         return launcher
 
     def _launch(self, place: str, mounts: list[Mount]) -> Launcher:
-        python, environment = [sys.executable], self.environment
+        python = [sys.executable]
+        environment = self.environment
         if self.jail and place != "host":
             python = [*self.jail.command(mounts, _UNATTENDED), self.jail.python]
             environment = without_credentials(environment)

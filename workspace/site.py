@@ -36,11 +36,9 @@ def site_at(root: Path, home: Path) -> Site:
 
 
 def head_of(root: Path) -> str | None:
-    return (
-        git_output(root, "rev-parse", "-q", "--verify", "HEAD")
-        if (root / ".git").exists()
-        else None
-    )
+    if not (root / ".git").exists():
+        return None
+    return git_output(root, "rev-parse", "-q", "--verify", "HEAD")
 
 
 def git_position(root: Path) -> str | None:
@@ -68,20 +66,23 @@ def has_moved_to(record: SessionRecord, root: Path) -> bool:
             return (root / name).lstat().st_ino == record.site.landmarks.get(name)
         return False
 
+    if _is_where_it_was(record) or not is_same("."):
+        return False
     inside = [name for name in record.site.landmarks if name != "."]
-    return (
-        not _is_where_it_was(record) and is_same(".") and (not inside or any(map(is_same, inside)))
-    )
+    return not inside or any(map(is_same, inside))
 
 
 def locate(record: SessionRecord, here: Path, home: Path, *, was_given: bool) -> bool:
     """Point the record at its workspace. True if that is another checkout than it last ran in."""
-    old, root = Path(record.workspace), workspace_root(here)
+    old = Path(record.workspace)
+    root = workspace_root(here)
     is_foreign = record.site.installation != installation_of(home)
-    root = root if was_given else _found(record, root, is_foreign=is_foreign)
-    is_same = (
-        _is_where_it_was(record) if root == old else not old.is_dir() or has_moved_to(record, root)
-    )
+    if not was_given:
+        root = _found(record, root, is_foreign=is_foreign)
+    if root == old:
+        is_same = _is_where_it_was(record)
+    else:
+        is_same = not old.is_dir() or has_moved_to(record, root)
     same_folder = root / Path(record.directory).relative_to(old)
     if record.status != "done":  # the paths of its open calls start there
         if root != old and not is_foreign and not same_folder.is_dir():
@@ -105,7 +106,8 @@ def _is_where_it_was(record: SessionRecord) -> bool:
 
 
 def _found(record: SessionRecord, current: Path, *, is_foreign: bool) -> Path:
-    old, base = Path(record.workspace), record.site.base_commit
+    old = Path(record.workspace)
+    base = record.site.base_commit
     if _is_where_it_was(record) and not is_foreign:
         return old
     if not is_foreign:

@@ -36,7 +36,8 @@ _leaders: set[int] = set()  # reaped by their own jobs, which need their exit st
 
 class Job:
     def __init__(self, folder: str, request: dict[str, Any]) -> None:
-        self.request, self.name = request, request["name"]
+        self.request = request
+        self.name = request["name"]
         self.stem = os.path.join(folder, self.name)
         self.status = self.log = self.output = self.cwd = -1  # descriptors, once they are open
         self.output_is_open = True
@@ -80,7 +81,7 @@ class Job:
 
     def start(self) -> None:
         self.output, output_end = os.pipe()
-        self.cwd, cwd_end = os.pipe()
+        self.cwd, cwd_end = os.pipe()  # on which bash, as it ends, says which folder it is in
         prelude, prelude_end = os.pipe()
         cwd_end, prelude = _moved_up(cwd_end), _moved_up(prelude)
         os.set_blocking(self.output, False)
@@ -114,9 +115,9 @@ class Job:
         status: dict[str, Any] = {"exit": self.process.returncode, "ended_by": self.ended_by}
         with suppress(BlockingIOError):
             status["directory"] = os.fsdecode(os.read(self.cwd, 8192)).removesuffix("\n") or None
-        status["left_running"] = left = [_describe(pid) for pid in self.survivors()]
+        status["left_running"] = [_describe(pid) for pid in self.survivors()]
         self.report(status)
-        if left:  # they carry on as a background job
+        if status["left_running"]:  # they carry on as a background job
             self.in_background, self.deadline = True, None
             self.announce()
             while self.survivors():
@@ -124,10 +125,12 @@ class Job:
             self.drain()
 
     def tick(self) -> None:
+        """Wait a moment, keeping any output, and end the job if there is a reason to."""
         if not self.output_is_open:
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(_TICK_SECONDS)
-                time.sleep(_TICK_SECONDS if self.process.pid not in _leaders else 0)
+                if self.process.pid not in _leaders:  # it ended earlier, so that did not wait
+                    time.sleep(_TICK_SECONDS)
         elif select.select([self.output], [], [], _TICK_SECONDS)[0]:
             self.drain()
         self.ended_by = self.ended_by or self.reason_to_end()
@@ -139,24 +142,29 @@ class Job:
             return "stop"
         if self.deadline and time.monotonic() > self.deadline:
             return "time"
-        if not self.in_background and self.size >= self.request["largest_output"]:
+        if self.is_full():
             return "size"
         return None
+
+    def is_full(self) -> bool:
+        return not self.in_background and self.size >= self.request["largest_output"]
 
     def end(self) -> None:
         self.kill_at = self.kill_at or time.monotonic() + GRACE_SECONDS
         is_late = time.monotonic() > self.kill_at
-        group = -self.process.pid
-        strays = [pid for pid in self.survivors() if pid > 0 and _group_of(pid) != -group]
-        for target in (group, *strays):
+        group = self.process.pid
+        strays = [pid for pid in self.survivors() if pid > 0 and _group_of(pid) != group]
+        for target in (-group, *strays):
             if is_late or target not in self.asked_to_end:
                 self.asked_to_end.add(target)
                 with suppress(OSError):
                     os.kill(target, signal.SIGKILL if is_late else signal.SIGTERM)
 
     def survivors(self) -> list[int]:
-        """The job's orphans, even under `setsid`; where Linux does not hand us those, its group."""
-        group, mark = self.process.pid, f"{_MARK}={self.name}".encode()
+        """The pids of the job's orphans, even under `setsid`. Where the system does not hand us
+        orphans, its process group if that still lives, as the negative number that `kill` takes."""
+        group = self.process.pid
+        mark = f"{_MARK}={self.name}".encode()
         orphans = [
             pid
             for pid in _living_orphans()
@@ -170,13 +178,14 @@ class Job:
     def drain(self) -> None:
         with suppress(BlockingIOError):
             for _ in range(16):  # a pipe's worth at most, so that the limits are looked at
-                if not (data := os.read(self.output, 1 << 16)):
+                data = os.read(self.output, 1 << 16)
+                if not data:
                     self.output_is_open = False
                     return
                 self.keep(data)
 
     def keep(self, data: bytes) -> None:
-        if not self.in_background and self.size >= self.request["largest_output"]:
+        if self.is_full():
             return
         try:
             self.size += os.write(self.log, data)
@@ -188,7 +197,8 @@ class Job:
     def drop_older_half(self) -> None:
         half = self.request["largest_log"] // 2
         newest = os.pread(self.log, half, os.lseek(self.log, 0, os.SEEK_END) - half)
-        self.dropped, self.size = self.dropped + self.size - half, half
+        self.dropped = self.dropped + self.size - half
+        self.size = half
         shorter = os.open(f"{self.stem}.new", os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
         os.close(self.log)
         self.log = shorter

@@ -35,7 +35,8 @@ class Survey:
         self._listings: dict[str, _Listing] = {}
 
     def look(self) -> Findings:
-        places, noted = self._places, set[str]()
+        places = self._places
+        noted = set[str]()
         waiting = [str(root) for root in places.roots]
         while waiting:
             with suppress(OSError):
@@ -64,11 +65,13 @@ class Survey:
         listing = _Listing(modified if time.time_ns() - modified > _SETTLED_NANOSECONDS else None)
         with os.scandir(folder) as entries:
             for entry in entries:
-                name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
+                name = entry.name
+                is_folder = entry.is_dir(follow_symlinks=False)
                 if name in _OBEYED or (places.denied and places.is_denied(entry.path)):
                     listing.of_note.append(entry.path)
                 elif not is_folder:
-                    listing.of_note += [entry.path] if has_secret_name(name) else []
+                    if has_secret_name(name):
+                        listing.of_note.append(entry.path)
                 elif name in SECRET_FOLDERS or entry.path == str(places.home):
                     listing.of_note.append(entry.path)
                 elif name not in _DEPENDENCIES:

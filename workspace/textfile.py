@@ -35,8 +35,10 @@ class TextFile:
 
     def encode(self, text: str) -> bytes:
         """`text` as this file would hold it."""
+        if self.marked:
+            text = _BYTE_ORDER_MARK + text
         try:
-            return (_BYTE_ORDER_MARK * self.marked + text).encode(self.encoding, "surrogateescape")
+            return text.encode(self.encoding, "surrogateescape")
         except UnicodeEncodeError as error:
             character = error.object[error.start]
             raise ToolError(
@@ -51,7 +53,9 @@ def usual_line_end(text: str) -> str:
 
 def with_line_ends(text: str, like: str, usual: str) -> str:
     """A line that is also in `like` keeps the end that it has there; others take the usual one."""
-    if like.count("\r\n") == (like.count("\n") if usual == "\r\n" else 0):
+    crlf_count = like.count("\r\n")
+    unusual_count = like.count("\n") - crlf_count if usual == "\r\n" else crlf_count
+    if not unusual_count:
         return text.replace("\n", usual)
     ends: dict[str, list[str]] = {}
     for line in reversed(like.split("\n")[:-1]):

@@ -21,11 +21,13 @@ def read(path: Path, offset: int) -> Document:
 def _zipped(path: Path) -> Iterator[str]:
     with zipfile.ZipFile(path) as archive:
         for entry in archive.infolist():
-            yield f"{entry.file_size}\t{entry.filename}{' (encrypted)' * (entry.flag_bits & 1)}"
+            remark = " (encrypted)" if entry.flag_bits & 1 else ""
+            yield f"{entry.file_size}\t{entry.filename}{remark}"
 
 
 def _tarred(path: Path) -> Iterator[str]:
     with tarfile.open(path) as archive:
         for entry in archive:
             link = f" -> {entry.linkname}" if entry.linkname else ""
-            yield f"{entry.size}\t{entry.name}{'/' * entry.isdir()}{link}"
+            name = f"{entry.name}/" if entry.isdir() else entry.name
+            yield f"{entry.size}\t{name}{link}"

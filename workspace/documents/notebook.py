@@ -43,15 +43,19 @@ def folds(lines: Sequence[str]) -> Iterator[range]:
     """The numbers of the lines that hold images, HTML, or the rest of a long output."""
     number = 0
     while number < len(lines):
-        line, number = lines[number].rstrip(), number + 1
+        line = lines[number].rstrip()
+        number = number + 1
         if not (bulk := _BULK.match(line)):
             continue
         if line.endswith(("[", "{")):
-            first, closing = number + 1, (f"{bulk['indent']}]", f"{bulk['indent']}}}")
+            first = number + 1
+            closing = (f"{bulk['indent']}]", f"{bulk['indent']}}}")
             while number < len(lines) and not lines[number].startswith(closing):
                 number += 1
-            if fold := range(first + _OUTPUT_LINES * bool(bulk["plain"]), number + 1):
-                yield fold
+            if bulk["plain"]:  # the start of a text stays in view
+                first += _OUTPUT_LINES
+            if first <= number:
+                yield range(first, number + 1)
         elif not bulk["plain"]:
             yield range(number, number + 1)
 
@@ -65,7 +69,8 @@ def cells_of(text: str) -> list[Cell]:
 
 def read(path: Path, offset: int) -> Document:
     text = decode(path.read_bytes())
-    cells, is_ascii = cells_of(text), text.isascii()
+    cells = cells_of(text)
+    is_ascii = text.isascii()
     parts = (_part(cell, n, is_ascii) for n, cell in enumerate(cells, 1) if n >= offset)
     advice = "Source is escaped as in the file: edit within one line of it"
     return Document(f"Notebook, {counted(len(cells), 'cell')}; offset is a cell. {advice}", parts)
@@ -86,4 +91,4 @@ def _output(outputs: list[dict[str, Any]]) -> str:
     )
     whole = without_terminal_codes("\n".join(text.rstrip("\n") for text in texts))
     kept = "\n".join(whole[:_OUTPUT_CHARACTERS].split("\n")[:_OUTPUT_LINES])
-    return kept + "…" * (kept != whole)
+    return whole if kept == whole else f"{kept}…"

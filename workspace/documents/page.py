@@ -38,7 +38,8 @@ class Page:
 
 
 def first_page(document: Document, offset: int, limit: int, room: int) -> Page:
-    shown, scans = [_fitted(f"[{document.heading}]", room // 2)], {}
+    shown = [_fitted(f"[{document.heading}]", room // 2)]
+    scans = {}
     room -= len(shown[0].encode())
     for count, part in enumerate(document.parts):
         text = _fitted(part.text, room)

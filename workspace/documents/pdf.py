@@ -36,5 +36,6 @@ def _part(page: pdfium.PdfPage, number: int) -> Part:
 def _scan(page: pdfium.PdfPage) -> str:
     scale = (_LONGEST_SIDE - 1) / max(page.get_size())  # pixels are rounded up
     picture = page.render(scale=scale).to_pil()
-    picture.convert("RGB").save(saved := io.BytesIO(), "jpeg", quality=80)
+    saved = io.BytesIO()
+    picture.convert("RGB").save(saved, "jpeg", quality=80)
     return base64.b64encode(saved.getvalue()).decode()

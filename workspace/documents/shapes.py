@@ -44,9 +44,11 @@ def _stl(path: Path) -> list[str]:
         count = int.from_bytes(file.read(_STL_HEADER)[-4:], "little")
     # A binary one may begin with "solid" too, so its length decides.
     if path.stat().st_size == _STL_HEADER + count * _TRIANGLE.itemsize:
-        kind, corners = "binary", numpy.fromfile(path, _TRIANGLE, offset=_STL_HEADER)["corners"]
+        kind = "binary"
+        corners = numpy.fromfile(path, _TRIANGLE, offset=_STL_HEADER)["corners"]
     else:
-        kind, corners = "text", _records(path, b"vertex")[1]
+        kind = "text"
+        corners = _records(path, b"vertex")[1]
     return [f"STL mesh, {kind}", _counts(triangle=corners.size // 9), _extent(corners)]
 
 

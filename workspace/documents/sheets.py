@@ -26,7 +26,8 @@ def read(path: Path, offset: int) -> Document:
 
 
 def _parts(book: openpyxl.Workbook, path: Path, offset: int) -> Iterator[Part]:
-    computed, last_sheet = _computed_rows(path, offset), None
+    computed = _computed_rows(path, offset)
+    last_sheet = None
     for number, sheet, cells in _rows(book, offset):
         if all(cell is None for cell in cells):
             continue
@@ -34,14 +35,16 @@ def _parts(book: openpyxl.Workbook, path: Path, offset: int) -> Iterator[Part]:
         if any(text.startswith("=") for text in texts):
             values = next(values for at, _, values in computed if at == number)
             texts = [_with_value(text, _text(value)) for text, value in zip_longest(texts, values)]
-        title, last_sheet = f"[sheet {sheet}]\n" * (sheet != last_sheet), sheet
+        title = "" if sheet == last_sheet else f"[sheet {sheet}]\n"
+        last_sheet = sheet
         yield Part(number, f"{title}{number % _SHEET_APART}\t{row_of(texts)}")
 
 
 def _rows(book: openpyxl.Workbook, offset: int) -> Iterator[_Row]:
     sheets: list[Any] = book.worksheets  # read-only ones, which openpyxl's types do not tell
     for index, sheet in enumerate(sheets):
-        if (first := max(offset - index * _SHEET_APART, 1)) < _SHEET_APART:
+        first = max(offset - index * _SHEET_APART, 1)
+        if first < _SHEET_APART:
             sheet.reset_dimensions()  # some programs record too few rows
             for row, cells in enumerate(sheet.iter_rows(first, values_only=True), first):
                 yield index * _SHEET_APART + row, sheet.title, cells

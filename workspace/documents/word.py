@@ -38,7 +38,8 @@ def _texts(file: WordFile) -> Iterator[str]:
         if block.tag.endswith("}tbl"):
             yield from (row_of(_cells(row)) for row in block.tr_lst)
         elif text := _text(block):
-            yield (marks.get(block.style) or "- " * bool(block.xpath("./w:pPr/w:numPr"))) + text
+            bullet = "- " if block.xpath("./w:pPr/w:numPr") else ""
+            yield (marks.get(block.style) or bullet) + text
 
 
 def _cells(row: CT_Row) -> Iterator[str]:
@@ -61,4 +62,4 @@ def _mark(style: str) -> str:
     """As Markdown would begin such a paragraph."""
     if heading := re.fullmatch(r"Title|Heading (\d)", style):
         return "#" * int(heading[1] or 1) + " "
-    return "- " * style.startswith("List")
+    return "- " if style.startswith("List") else ""

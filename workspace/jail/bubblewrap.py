@@ -38,17 +38,11 @@ class Bubblewrap(Jail):
         return os.path.realpath(sys.executable)
 
     def command(self, mounts: Sequence[Mount], variables: Mapping[str, str]) -> list[str]:
-        # Root would otherwise keep the right to undo the mounts.
-        command = [
-            self.program,
-            "--unshare-all",
-            "--cap-drop",
-            "ALL",
-            "--new-session",
-            "--chdir",
-            "/",
-        ]
-        command += ["--share-net"] if self.settings.network else []
+        command = [self.program, "--unshare-all"]
+        command += ["--cap-drop", "ALL"]  # root would otherwise keep the right to undo the mounts
+        command += ["--new-session", "--chdir", "/"]
+        if self.settings.network:
+            command.append("--share-net")
         command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
         for name, value in (self.variables() | dict(variables)).items():
             command += ["--setenv", name, value]
@@ -65,7 +59,9 @@ class Bubblewrap(Jail):
         return [*command, "--"]
 
     def _machine(self) -> Iterator[Mount]:
-        places, home = self.layout.places, Path.home().resolve()
+        """An empty home folder, and over it the system's programs and the user's toolchains."""
+        places = self.layout.places
+        home = Path.home().resolve()
         private = [folder for folder in (home, places.home) if not places.is_inside(folder)]
         yield from (Mount("empty", folder) for folder in dict.fromkeys(private))
 

@@ -40,7 +40,8 @@ class Docker(Jail):
         command = ["docker", "run", "--rm", "--interactive", "--pull=never", "--log-driver=none"]
         command += ["--user", self._user, "--cap-drop=ALL", "--security-opt=no-new-privileges"]
         command += ["--read-only", "--tmpfs=/tmp:exec", "--entrypoint=", "--workdir=/"]
-        command += [] if self.settings.network else ["--network=none"]
+        if not self.settings.network:
+            command.append("--network=none")
         own = {"HOME": str(self.layout.cache), "USER": "piton", "LANG": "C.UTF-8"}
         for name, value in (self.variables() | own | dict(variables)).items():
             command += ["--env", f"{name}={value}"]
@@ -50,11 +51,13 @@ class Docker(Jail):
         return [*command, "--", self.image]
 
     async def _fetch_image(self, progress: Progress) -> None:
-        is_shipped = self.settings.image is None
-        progress(f"{'Building' if is_shipped else 'Pulling'} the jail's image, {self.image}.")
-        arguments = (
-            ["build", "--tag", self.image, "-"] if is_shipped else ["pull", "--", self.image]
-        )
+        if self.settings.image is None:
+            verb = "Building"
+            arguments = ["build", "--tag", self.image, "-"]
+        else:
+            verb = "Pulling"
+            arguments = ["pull", "--", self.image]
+        progress(f"{verb} the jail's image, {self.image}.")
         with _DOCKERFILE.open("rb") as recipe:
             process = await asyncio.create_subprocess_exec(
                 "docker",
@@ -69,7 +72,8 @@ class Docker(Jail):
         try:
             async for line in process.stdout:
                 if line.strip():
-                    progress(last := line.decode(errors="replace").rstrip())
+                    last = line.decode(errors="replace").rstrip()
+                    progress(last)
         except asyncio.CancelledError:
             process.terminate()
             raise
@@ -82,5 +86,7 @@ def _described(mount: Mount) -> str:
     fields = ["type=tmpfs"]
     if mount.access != "empty":
         fields = ["type=bind", f"source={mount.source or mount.target}"]
-    fields += [f"target={mount.target}", *(["readonly"] if mount.access != "write" else [])]
+    fields.append(f"target={mount.target}")
+    if mount.access != "write":
+        fields.append("readonly")
     return ",".join('"' + field.replace('"', '""') + '"' for field in fields)

@@ -40,19 +40,18 @@ class Layout:
     def git_settings(self) -> list[Path]:
         """The user's own, less any credentials, and the files that they name. Without them git
         would judge line ends and ignored files otherwise than it does outside."""
-        listed = (
-            git_output(self.places.root, "config", "--global", "--includes", "--list", "-z") or ""
-        )
+        listed = git_output(self.places.root, "config", "--global", "--includes", "--list", "-z")
         lines, named = [], []
-        for key, _, value in (entry.partition("\n") for entry in listed.split("\0")):
+        for key, _, value in (entry.partition("\n") for entry in (listed or "").split("\0")):
             if _GIT_SETTINGS.fullmatch(key):
                 if key.endswith("file"):
-                    named.append(Path(value := os.path.realpath(os.path.expanduser(value))))
+                    value = os.path.realpath(os.path.expanduser(value))
+                    named.append(Path(value))
                 section, _, name = key.rpartition(".")
-                lines.append(
-                    f"[{section}] {name} = {json.dumps(value or 'true', ensure_ascii=False)}\n"
-                )
-        with open_private(copy := self.places.session.path / "gitconfig", "w") as file:
+                quoted = json.dumps(value or "true", ensure_ascii=False)
+                lines.append(f"[{section}] {name} = {quoted}\n")
+        copy = self.places.session.path / "gitconfig"
+        with open_private(copy, "w") as file:
             file.write(os.fsencode("".join(lines)))
         return [copy, *filter(os.path.isfile, named)]
 

@@ -19,7 +19,7 @@ _BUILDS_IF_IGNORED = set(
     "build dist target out vendor coverage .next .nuxt .gradle .cache .turbo".split()
 )
 
-Stamp = int  # a hash of those of its facts of which any change alters one
+Stamp = int  # a hash of a file's ctime, size and inode: any change to it alters one of them
 
 
 class NotCovered(Exception):
@@ -38,7 +38,8 @@ class Scanner:
         self._is_skipped: dict[str, bool] = {}
 
     def scan(self, check_in: Callable[[], None]) -> Scan:
-        scan, level = Scan(), [""]
+        scan = Scan()
+        level = [""]
         while level:
             below: list[str] = []
             for folder in level:
@@ -69,16 +70,16 @@ class Scanner:
                     status = entry.stat(follow_symlinks=False)
                 except OSError:
                     continue
-                scan.files[folder + name] = hash(
-                    (status.st_ctime_ns, status.st_size, status.st_ino)
-                )
+                stamp = hash((status.st_ctime_ns, status.st_size, status.st_ino))
+                scan.files[folder + name] = stamp
         finally:
             os.close(descriptor)
 
     def _decide(self, folders: list[str]) -> None:
         ignored = self._ignored_among(folders)
         for folder in folders:
-            path, name = f"{self._root}/{folder}", folder.rpartition("/")[2]
+            path = f"{self._root}/{folder}"
+            name = folder.rpartition("/")[2]
             is_derived = name in _DEPENDENCIES or os.path.exists(f"{path}/pyvenv.cfg")
             is_bulk = folder in ignored and (name in _BUILDS_IF_IGNORED or _holds_many(path))
             self._is_skipped[folder] = is_derived or is_bulk or path == str(self._home)
@@ -88,9 +89,8 @@ class Scanner:
         if not folders:
             return set()
         git = self._empty_repository
-        for part in ("objects", "refs"):
-            git.mkdir(mode=0o700, exist_ok=True)
-            (git / part).mkdir(mode=0o700, exist_ok=True)
+        for folder in (git, git / "objects", git / "refs"):
+            folder.mkdir(mode=0o700, exist_ok=True)
         (git / "HEAD").touch(0o600)
         (git / "HEAD").write_text("ref: refs/heads/main\n")
         with suppress(FileNotFoundError):
@@ -107,7 +107,8 @@ class Scanner:
 
 def _holds_many(top: str) -> bool:
     """Stops counting at the limit, however many there are."""
-    room, waiting = _MOST_IN_AN_IGNORED_FOLDER, [top]
+    room = _MOST_IN_AN_IGNORED_FOLDER
+    waiting = [top]
     while waiting and room >= 0:
         with suppress(OSError), os.scandir(waiting.pop()) as listing:
             entries = list(islice(listing, room + 1))

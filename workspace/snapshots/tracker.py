@@ -13,17 +13,20 @@ from ...core.messages import FileChange
 from ...core.project import folder_of_project, make_private_folders
 from .scan import NotCovered, Scan, Scanner, Stamp
 from .vault import LARGEST_VAULT, Row, Vault
-from .versions import SKIPPED_FOLDER, Version, digest_in, look_at
+from .versions import SKIPPED_FOLDER, Version, digest_in, is_kept, look_at
 
 VAULT_NAME = "snapshots.db"
 LARGEST_COVERED = 5_000_000
 _SETTLED_NANOSECONDS = 50_000_000  # a file's time can stand still for a tick while it changes
 _COARSE_NANOSECONDS = 2 * 10**9  # or this long, where times have no fraction
+_FULL = f"snapshots have reached {LARGEST_VAULT:,} bytes; `piton sessions prune` frees them"
 
 
 class Tracker:
     def __init__(self, root: Path, home: Path) -> None:
-        self.root, self.home, self._folder = root, home, folder_of_project(home, root)
+        self.root = root
+        self.home = home
+        self._folder = folder_of_project(home, root)
         self._scanner = Scanner(root, home, self._folder / "empty.git")
         self._stamps: dict[str, Stamp | None] = {}  # as of that snapshot; None is read again
         self._known_as_of = 0
@@ -31,7 +34,7 @@ class Tracker:
         self._is_closing = False
 
     def take(self) -> int:
-        """Raises `NotCovered` if it cannot."""
+        """The number of a snapshot of the workspace as it is now. Raises `NotCovered`."""
         if Path.home().resolve().is_relative_to(self.root):
             raise NotCovered("the workspace holds your home folder")
         with self._using() as vault, vault.transaction():
@@ -55,7 +58,9 @@ class Tracker:
         with self._using() as vault:
             known = {path: version for path, version, _ in vault.rows_after(0)}
         return sorted(
-            p + "/" * (v == SKIPPED_FOLDER) for p, v in known.items() if v and v[0] == "?"
+            f"{path}/" if version == SKIPPED_FOLDER else path
+            for path, version in known.items()
+            if not is_kept(version)
         )
 
     def keep(self, path: Path) -> Version:
@@ -141,6 +146,3 @@ def _was_settled(path: str, moment: int) -> bool:
     except OSError:
         return False
     return moment - changed > (_SETTLED_NANOSECONDS if changed % 10**9 else _COARSE_NANOSECONDS)
-
-
-_FULL = f"snapshots have reached {LARGEST_VAULT:,} bytes; `piton sessions prune` frees them"

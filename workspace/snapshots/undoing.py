@@ -12,7 +12,7 @@ from ...core.digests import digest_of
 from ...core.messages import FileChange
 from .scan import NotCovered
 from .tracker import Tracker
-from .versions import SKIPPED_FOLDER, Version, digest_in, is_kept, look_at, put
+from .versions import SKIPPED_FOLDER, Version, digest_in, is_kept, look_at, mode_in, put
 
 
 @dataclass
@@ -41,27 +41,28 @@ def undoing(changes: Iterable[FileChange], tracker: Tracker) -> Undoing:
     for path, group in groupby(net_changes(changes), lambda change: change.path):
         group = list(group)
         found = tracker.keep(tracker.root / path)
-        if (
-            found == SKIPPED_FOLDER and group[-1].after is None
-        ):  # it has taken the place of that file
-            found = None
+        if found == SKIPPED_FOLDER and group[-1].after is None:
+            found = None  # a folder has taken the place of the deleted file
         version, is_merged, clashes = found, False, False
         for change in reversed(group):
             if version == change.before:
                 continue
-            merged = _merged(version, change, tracker) if version != change.after else None
-            is_merged, clashes = (
-                is_merged or bool(merged),
-                clashes or (version != change.after and not merged),
-            )
-            version = merged or change.before
+            if version == change.after:
+                version = change.before
+            elif merged := _merged(version, change, tracker):
+                version, is_merged = merged, True
+            else:
+                version, clashes = change.before, True
         if version == found:
             continue
         if not _is_restorable(version, tracker) or not is_kept(found):
             plan.lost.append(path)
             continue
         plan.changes.append(FileChange(path, found, version))
-        (plan.clashes if clashes else plan.merged if is_merged else []).append(path)
+        if clashes:
+            plan.clashes.append(path)
+        elif is_merged:
+            plan.merged.append(path)
     return plan
 
 
@@ -69,7 +70,8 @@ def carry_out(
     changes: Sequence[FileChange], tracker: Tracker, root: Path | None = None
 ) -> list[str]:
     """Safe to repeat. Returns the files that it left, as they have changed since the plan."""
-    root, left = root or tracker.root, []
+    root = root or tracker.root
+    left = []
     # Removals first, since a folder may be about to take a file's place, or a file a folder's.
     for change in sorted(changes, key=lambda change: change.after is not None):
         path = root / change.path
@@ -80,9 +82,10 @@ def carry_out(
         is_direct = os.path.realpath(path.parent) == str(path.parent)
         if found == change.after:
             continue
+        if not is_direct or not (found == change.before or is_half_done):
+            left.append(change.path)
+            continue
         try:
-            if not is_direct or not (found == change.before or is_half_done):
-                raise NotCovered(change.path)
             put(path, change.after, tracker.content(change.after), root)
         except (OSError, NotCovered):
             left.append(change.path)
@@ -100,17 +103,19 @@ def _merged(now: Version, change: FileChange, tracker: Tracker) -> Version:
     ours, base, theirs = contents
     if ours is None or base is None or theirs is None:
         return None
-    content = (
-        theirs if ours == base else ours if base == theirs else _merge_file(ours, base, theirs)
-    )
+    content = _merge_file(ours, base, theirs)
     if content is None:
         return None
     tracker.keep_content(content)
-    mode_now, mode_after, mode_before = (str(version).partition(":")[0] for version in versions)
+    mode_now, mode_after, mode_before = (mode_in(str(version)) for version in versions)
     return f"{mode_before if mode_now == mode_after else mode_now}:{digest_of(content)}"
 
 
 def _merge_file(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
+    if ours == base:
+        return theirs
+    if theirs == base:
+        return ours
     with tempfile.TemporaryDirectory() as folder:
         for name, content in {"ours": ours, "base": base, "theirs": theirs}.items():
             Path(folder, name).write_bytes(content)

@@ -21,12 +21,16 @@ def is_kept(version: Version) -> bool:
     return version is None or not version.startswith("?")
 
 
+def mode_in(version: str) -> str:
+    return version.partition(":")[0]
+
+
 def digest_in(version: str) -> str:
     return version.partition(":")[2]
 
 
 def with_content(version: str, content: bytes) -> str:
-    return f"{version.partition(':')[0]}:{digest_of(content)}"
+    return f"{mode_in(version)}:{digest_of(content)}"
 
 
 def look_at(path: Path | str, largest: int = LARGEST_FILE) -> tuple[Version, bytes | None]:
@@ -71,4 +75,4 @@ def put(path: Path, version: Version, content: bytes | None, root: Path) -> None
         return
     if path.is_symlink():
         path.unlink()
-    write_whole(path, content, mode=int(version.partition(":")[0], 8) & 0o777)
+    write_whole(path, content, mode=int(mode_in(version), 8) & 0o777)

@@ -61,6 +61,7 @@ def _stamps(paths: list[str], places: Places) -> dict[str, cache.Stamp]:
     for path in paths:
         if os.path.dirname(path) in folders and not places.is_hidden(Path(path)):
             with suppress(OSError):
-                if stat.S_ISREG((status := os.lstat(path)).st_mode):
+                status = os.lstat(path)
+                if stat.S_ISREG(status.st_mode):
                     stamps[path] = status.st_size, status.st_mtime_ns, status.st_ctime_ns
     return stamps

@@ -32,7 +32,9 @@ class _Found(NamedTuple):
 
 
 def tags_of(path: str) -> Tags:
-    if not (grammar := grammar_of(path)) or not (source := _source_of(path)):
+    grammar = grammar_of(path)
+    source = _source_of(path) if grammar else b""
+    if not (grammar and source):
         return Tags()
     parser, query = _loaded(grammar)
     tree = parser.parse(_without_macros(source) if grammar.name == "cpp" else source)
@@ -48,7 +50,8 @@ def tags_of(path: str) -> Tags:
             elif label == "body":
                 found[node.start_byte] = _Found("function", None, node)
             elif label.startswith("definition."):
-                name, kind = captures["name"][0], label.removeprefix("definition.")
+                name = captures["name"][0]
+                kind = label.removeprefix("definition.")
                 if kind != "constant" or name.start_byte not in found:
                     found[name.start_byte] = _Found(kind, name, node)
     used = {source[node.start_byte : node.end_byte] for node in uses}

@@ -30,7 +30,9 @@ def ranked(files: Mapping[str, Tags], seeds: Collection[str]) -> Iterator[tuple[
 
 
 def _scores(links: Links, is_seed: np.ndarray) -> np.ndarray:
-    count, owners, users = len(is_seed), links.owners, links.users
+    count = len(is_seed)
+    owners = links.owners
+    users = links.users
     definers = owners[links.targets]
     shares = links.weights / (np.bincount(users, links.weights, count) + _DOUBT)[users]
     rank = start = _starting_points(links, is_seed)

@@ -107,7 +107,8 @@ class Browser:
     def _settings_file(self) -> str:
         """One is always named: else it obeys the project's, which can name a program to run."""
         users = Path.home() / ".agent-browser" / "config.json"
-        (empty := self._folder / "config.json").write_text("{}")
+        empty = self._folder / "config.json"
+        empty.write_text("{}")
         return str(users if users.is_file() else empty)
 
     def _daemon(self) -> int | None:

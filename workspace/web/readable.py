@@ -26,8 +26,9 @@ def markdown_of(html: bytes, charset: str | None, url: str) -> str:
             tag[attribute] = _absolute(str(tag[attribute]), url)
     text = _converted(content) or "[No text. If the page needs JavaScript, use the browser tool.]"
     heading = f"# {title}\n\n" if title and not content.h1 else ""
-    cut = f"\n[Only the first {_LARGEST_PAGE:,} bytes were read]" * (len(html) > _LARGEST_PAGE)
-    return heading + text + cut
+    if len(html) > _LARGEST_PAGE:
+        text += f"\n[Only the first {_LARGEST_PAGE:,} bytes were read]"
+    return heading + text
 
 
 def _main_content(page: BeautifulSoup) -> Tag:
