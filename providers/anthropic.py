@@ -101,7 +101,8 @@ class _Reader:
 
 def _facts_in(model: Json) -> Facts:
     sizes = Facts(count_in(model.get("max_input_tokens")), count_in(model.get("max_tokens")))
-    if not isinstance(can := model.get("capabilities"), dict):
+    can = model.get("capabilities")
+    if not isinstance(can, dict):
         return sizes
 
     def supports(*path: str) -> bool:
@@ -112,14 +113,12 @@ def _facts_in(model: Json) -> Facts:
 
     is_adaptive = supports("thinking", "types", "adaptive")
     on_budget = supports("thinking", "types", "enabled") and not is_adaptive
-    efforts = known_efforts([effort for effort in EFFORTS if supports("effort", effort)])
-    return sizes.over(
-        Facts(
-            vision=supports("image_input"),
-            efforts=EFFORTS if on_budget else efforts if is_adaptive else (),
-            thinks_on_budget=on_budget,
-        )
-    )
+    if is_adaptive:
+        efforts = known_efforts([effort for effort in EFFORTS if supports("effort", effort)])
+    else:
+        efforts = EFFORTS if on_budget else ()
+    vision = supports("image_input")
+    return sizes.over(Facts(vision=vision, efforts=efforts, thinks_on_budget=on_budget))
 
 
 def _blocks(message: Sendable) -> list[Json]:
@@ -128,15 +127,8 @@ def _blocks(message: Sendable) -> list[Json]:
             return _content(message.text, message.images)
         case Result():
             content = _content(message.text, message.images) if message.images else message.text
-            failed = {"is_error": True} if message.failure else {}
-            return [
-                {
-                    "type": "tool_result",
-                    "tool_use_id": message.call_id,
-                    "content": content,
-                    **failed,
-                }
-            ]
+            block = {"type": "tool_result", "tool_use_id": message.call_id, "content": content}
+            return [block | {"is_error": True} if message.failure else block]
         case Reply():
             return list(map(_block, in_order(message)))
 

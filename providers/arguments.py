@@ -25,7 +25,8 @@ def strict_arguments(text: str) -> str:
         value = from_json(text, allow_inf_nan=False)
         json.dumps(value, allow_nan=False)  # 1e999 would go back as Infinity
     except ValueError as error:
-        value, problem = text, f"The arguments are not valid JSON: {error}."
+        value = text
+        problem = f"The arguments are not valid JSON: {error}."
     else:
         if isinstance(value, dict):
             return text
@@ -40,7 +41,9 @@ def strict_arguments(text: str) -> str:
 
 def lenient(text: str) -> Any:
     """JSON with a fence, raw line ends, single quotes, bare keys or trailing commas; or None."""
-    text = fenced[1] if (fenced := _FENCED.fullmatch(text.strip())) else text.strip()
+    text = text.strip()
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1]
     with suppress(*_FAILURES):
         return json.loads(text, strict=False)
     with suppress(*_FAILURES), warnings.catch_warnings():
@@ -58,6 +61,8 @@ def _has_neighbouring_strings(text: str) -> bool:
 
 
 class _Names(ast.NodeTransformer):
+    """Turns bare keys, and JSON's true, false and null, into Python's constants."""
+
     def visit_Dict(self, node: ast.Dict) -> ast.AST:
         node.keys = [ast.Constant(k.id) if isinstance(k, ast.Name) else k for k in node.keys]
         return self.generic_visit(node)

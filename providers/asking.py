@@ -53,14 +53,16 @@ class Asker:
                 if first is None or is_spent or error.retry_after > _LONGEST_PAUSE:
                     raise
                 backoff = min(first * 2**failures, _LONGEST_PAUSE) * random.uniform(0.8, 1)
-                pause, failures = round(error.retry_after or backoff, 2), failures + 1
+                pause = round(error.retry_after or backoff, 2)
+                failures = failures + 1
                 self.emit(Retrying(error.kind, str(error), pause, failures, retries))
                 await asyncio.sleep(pause)
 
     async def _ask_for_what_it_takes(self, prompt: Prompt) -> Reply:
         """An image or old reasoning that the server refuses would make every request fail. It is
         left out only if that mends the request, and only from what is sent."""
-        facts, before = await self.model.facts(), self.model.refused
+        facts = await self.model.facts()
+        before = self.model.refused
         prompt = replace(prompt, effort=facts.nearest_effort(prompt.effort))
         request = fitted(prompt, self.model, facts)
         try:
@@ -84,8 +86,11 @@ class Asker:
             raise
 
     async def _attempt(self, request: Fitted) -> Reply:
-        name, started = self.model.endpoint.name, time.monotonic()
-        assembly, failure, calls = Assembly(request.prompt), "cancelled", ()
+        name = self.model.endpoint.name
+        started = time.monotonic()
+        assembly = Assembly(request.prompt)
+        failure = "cancelled"
+        calls = ()
         try:
             await self._stream(request.prompt, assembly)
             reply = assembly.reply()
@@ -101,22 +106,16 @@ class Asker:
             seconds = round(time.monotonic() - started, 3)
             self.emit(ModelEnded(name, self.purpose, seconds, usage, failure, calls))
         self._tell_of_images(request)
-        return replace(
-            reply, model=name, usage=usage, prefix=request.prefix * bool(reply.reasoning)
-        )
+        prefix = request.prefix if reply.reasoning else ""
+        return replace(reply, model=name, usage=usage, prefix=prefix)
 
     async def _stream(self, prompt: Prompt, assembly: Assembly) -> None:
-        endpoint, clock = self.model.endpoint, asyncio.get_running_loop()
-        self.model.is_debugged = self.settings.debug_llm
-        body = await self.model.request_body(prompt)
-        if parameters := merged(endpoint.provider.parameters, endpoint.described.parameters):
-            body = merged(body, parameters)
-        if prompt.warmer_by and await self._takes_temperature():
-            part = body[self.model.temperature_in] if self.model.temperature_in else body
-            warmer = part.get("temperature", _USUAL_TEMPERATURE) + prompt.warmer_by
-            part["temperature"] = min(round(warmer, 2), self.model.highest_temperature)
+        endpoint = self.model.endpoint
+        clock = asyncio.get_running_loop()
+        body = await self._body_for(prompt)
         self._trace("request", body)
-        has_begun, patience = False, self._patience(has_begun=False)
+        has_begun = False
+        patience = self._patience(has_begun=False)
         try:
             async with (
                 asyncio.timeout(patience) as stall,
@@ -129,13 +128,27 @@ class Asker:
                     if assembly.is_looping and not assembly.finish:
                         return
                     has_begun = has_begun or bool(piece.text or piece.thought or piece.calls)
-                    stall.reschedule(clock.time() + (patience := self._patience(has_begun)))
+                    patience = self._patience(has_begun)
+                    stall.reschedule(clock.time() + patience)
         except TimeoutError:
             raise unreachable(endpoint, f"silent for {patience:g} s") from None
         except MALFORMED as error:
             raise unreachable(endpoint, f"it broke its protocol: {error!r}") from None
         self._show(*assembly.end())
         self._check_finish(assembly)
+
+    async def _body_for(self, prompt: Prompt) -> Json:
+        """The model's own, with the parameters of the settings and any higher temperature."""
+        model = self.model
+        model.is_debugged = self.settings.debug_llm
+        body = await model.request_body(prompt)
+        parameters = merged(model.endpoint.provider.parameters, model.endpoint.described.parameters)
+        body = merged(body, parameters)
+        if prompt.warmer_by and await self._takes_temperature():
+            part = body[model.temperature_in] if model.temperature_in else body
+            warmer = part.get("temperature", _USUAL_TEMPERATURE) + prompt.warmer_by
+            part["temperature"] = min(round(warmer, 2), model.highest_temperature)
+        return body
 
     async def _takes_temperature(self) -> bool:
         known = (await self.model.facts()).takes_temperature

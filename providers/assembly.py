@@ -6,10 +6,9 @@ call with half a file. It is also quadratic, and merges the calls of servers tha
 
 import json
 import re
-import secrets
 from dataclasses import dataclass, field
 
-from ..core.messages import Call, Prompt, Reasoning, Reply
+from ..core.messages import Call, Prompt, Reasoning, Reply, new_call_id
 from ..core.text import storable
 from .arguments import strict_arguments
 from .leaks import leaked_calls, start_of_leak
@@ -57,7 +56,8 @@ class _GrowingText:
         self.pieces.append(text)
         self.length += len(text)
         if self.length - self._checked_at >= _LOOP_LENGTH // 4:
-            self.pieces, self._checked_at = ["".join(self.pieces)], self.length
+            self.pieces = ["".join(self.pieces)]
+            self._checked_at = self.length
             tail = self.pieces[0][-_LOOP_LENGTH:]
             period = tail.find(tail[: -_LOOP_LENGTH // 6], 1)
             self.is_looping = len(tail) == _LOOP_LENGTH and period > 0
@@ -73,7 +73,9 @@ class Assembly:
         self._tools = prompt.tools
         replies = (message for message in prompt.messages if isinstance(message, Reply))
         self._ids_in_use = {call.id for reply in replies for call in reply.calls}
-        self._text, self._thought, self._tags = _GrowingText(), _GrowingText(), ThinkTags()
+        self._text = _GrowingText()
+        self._thought = _GrowingText()
+        self._tags = ThinkTags()
         self._thought_field = ""
         self._calls: list[_GrowingCall] = []
         self._reasoning: list[Reasoning] = []
@@ -94,8 +96,10 @@ class Assembly:
             self._reasoning.append(Reasoning(item, self._text.length, len(self._calls)))
         for part in piece.calls:
             self._add_to_call(part)
-        self.tokens, self.finish = piece.tokens or self.tokens, piece.finish or self.finish
-        self._thought_field = piece.thought_field if piece.thought else self._thought_field
+        self.tokens = piece.tokens or self.tokens
+        self.finish = piece.finish or self.finish
+        if piece.thought:
+            self._thought_field = piece.thought_field
         thought, text = self._tags.split(piece.text) if piece.text else ("", "")
         return self._grown(piece.thought + thought, text)
 
@@ -109,11 +113,16 @@ class Assembly:
             thought, text = split_at_lone_tag(text)
         cut_off = None
         if self.is_looping:  # sent back whole, it would invite more of the same
-            cut_off, thought, text = "in a loop", thought[:_LOOP_KEPT], text[:_LOOP_KEPT]
+            cut_off = "in a loop"
+            thought = thought[:_LOOP_KEPT]
+            text = text[:_LOOP_KEPT]
         elif self.finish == "length":
-            in_thought = thought and not text.strip()
-            in_call = self._calls or (self._tools and start_of_leak(text) is not None)
-            cut_off = "in a call" if in_call else "in thought" if in_thought else "in text"
+            if self._calls or (self._tools and start_of_leak(text) is not None):
+                cut_off = "in a call"
+            elif thought and not text.strip():
+                cut_off = "in thought"
+            else:
+                cut_off = "in text"
         if not (cut_off or self._calls):
             text, parts = leaked_calls(text, self._tools)
             for part in parts:
@@ -134,11 +143,12 @@ class Assembly:
         return thought, text
 
     def _add_to_call(self, part: CallPart) -> None:
-        call = next((c for c in reversed(self._calls) if part.position in (None, c.position)), None)
         if not (part.name or part.arguments or part.id):
             return
+        call = next((c for c in reversed(self._calls) if part.position in (None, c.position)), None)
         if call is None or not (call.continues_with(part) or _is_echo(part, call)):
-            self._calls.append(call := _GrowingCall(part.position, part.id or ""))
+            call = _GrowingCall(part.position, part.id or "")
+            self._calls.append(call)
         call.name = call.name or part.name or ""
         if part.arguments:
             call.pieces.append(part.arguments)
@@ -147,7 +157,7 @@ class Assembly:
         """With an id and a name that every server will accept back."""
         call_id = call.id
         if call_id in self._ids_in_use or not _PORTABLE_ID.fullmatch(call_id):
-            call_id = secrets.token_hex(5)[:9]
+            call_id = new_call_id()
         self._ids_in_use.add(call_id)
         name = self._tool_meant(call.name)
         try:

@@ -43,15 +43,15 @@ class Signer:
                     "or set AWS_BEARER_TOKEN_BEDROCK.",
                 )
             request = AWSRequest(method, url, data=body)
-            SigV4Auth(credentials.get_frozen_credentials(), "bedrock", self.region).add_auth(
-                request
-            )
+            signature = SigV4Auth(credentials.get_frozen_credentials(), "bedrock", self.region)
+            signature.add_auth(request)
         return dict(request.headers.items())
 
 
 def _session(provider: ProviderSettings, environment: Mapping[str, str]) -> Session:
     """`environment` has what Piton's own .env holds, which botocore would not see."""
-    key, secret = environment.get("AWS_ACCESS_KEY_ID"), environment.get("AWS_SECRET_ACCESS_KEY")
+    key = environment.get("AWS_ACCESS_KEY_ID")
+    secret = environment.get("AWS_SECRET_ACCESS_KEY")
     session = Session(profile=provider.profile or environment.get("AWS_PROFILE"))
     if key and secret and not provider.profile:
         session.set_credentials(key, secret, environment.get("AWS_SESSION_TOKEN"))

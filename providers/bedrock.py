@@ -69,9 +69,10 @@ class BedrockModel(HttpModel):
 
     async def request_body(self, prompt: Prompt) -> Json:
         history = prompt.messages if self._mixes_blocks else _unmixed(prompt.messages)
-        messages, system = turns(history, _blocks), [{"text": prompt.system}]
+        messages = turns(history, _blocks)
+        system: list[Json] = [{"text": prompt.system}]
         if "explicit" in self._profile.get("cache", {}) or "claude" in self._name:
-            system.append(_CACHE_POINT)  # pyright: ignore[reportArgumentType]
+            system.append(_CACHE_POINT)
             for content in worth_caching(messages):
                 if "claude" in self._name or not any("toolResult" in block for block in content):
                     content.append(_CACHE_POINT)
@@ -80,8 +81,10 @@ class BedrockModel(HttpModel):
             "messages": messages,
             "inferenceConfig": {"maxTokens": prompt.max_tokens},
         }
-        has_calls = any(isinstance(message, Result) for message in prompt.messages)
-        if tools := prompt.tools or [_NO_TOOL] * has_calls:
+        tools = prompt.tools
+        if not tools and any(isinstance(message, Result) for message in prompt.messages):
+            tools = [_NO_TOOL]
+        if tools:
             body["toolConfig"] = {"tools": list(map(_tool, tools))}
         if reasoning := await self._reasoning_fields(prompt):
             body["additionalModelRequestFields"] = reasoning
@@ -176,7 +179,8 @@ def _if_signed(block: Json) -> list[Json]:
 def _ending(event: Json) -> Piece:
     piece = Piece(finish=finish_of(event.get("stopReason")))
     if usage := event.get("usage"):
-        read, written = usage.get("cacheReadInputTokens", 0), usage.get("cacheWriteInputTokens", 0)
+        read = usage.get("cacheReadInputTokens", 0)
+        written = usage.get("cacheWriteInputTokens", 0)
         piece.tokens = Tokens(
             usage["inputTokens"] + read + written, usage["outputTokens"], read, written
         )

@@ -78,7 +78,8 @@ class ChatCompletionsModel(HttpModel):
         piece.calls = list(map(_call_part, delta.get("tool_calls") or []))
         for field in _THOUGHT_FIELDS:
             if not piece.thought and isinstance(delta.get(field), str):
-                piece.thought, piece.thought_field = delta[field], field
+                piece.thought = delta[field]
+                piece.thought_field = field
         return piece
 
 
@@ -89,8 +90,10 @@ def _text_in(content: str | list[Json] | None) -> str:
 
 
 def _tokens_in(usage: Json) -> Tokens:
-    sent, cache = usage.get("prompt_tokens") or 0, usage.get("prompt_tokens_details") or {}
-    written, total = usage.get("completion_tokens") or 0, usage.get("total_tokens") or 0
+    sent = usage.get("prompt_tokens") or 0
+    cache = usage.get("prompt_tokens_details") or {}
+    written = usage.get("completion_tokens") or 0
+    total = usage.get("total_tokens") or 0
     return Tokens(
         sent,
         max(written, total - sent),  # Gemini counts reasoning in the total alone

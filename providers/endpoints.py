@@ -33,7 +33,8 @@ class Endpoint:
     @property
     def described(self) -> ModelSettings:
         """What the settings say of the model, under either spelling of its name."""
-        models, given = self.provider.models, self.name.partition(":")[2]
+        models = self.provider.models
+        given = self.name.partition(":")[2]
         return models.get(given) or models.get(self.model) or ModelSettings()
 
     @property
@@ -62,7 +63,7 @@ def find_endpoint(
     settings: Settings, environment: Mapping[str, str], name: str | None = None
 ) -> Endpoint:
     """Of the settings' model, unless another is named. A bare PROVIDER means its default model."""
-    chosen = settings.model or _model_from(environment) if name is None else name
+    chosen = name if name is not None else (settings.model or _model_from(environment))
     provider_name, colon, model = chosen.strip().partition(":")
     provider = providers_in(settings).get(provider_name)
     if provider is None or (colon and not model):
@@ -78,17 +79,10 @@ def find_endpoint(
     address = provider.base_url or from_variable or _own_address(provider, environment)
     url = _checked(address, provider.type)
     is_official = _is_at(url, service)
-    # The service's usual key goes only to the service, or to where its usual variable points.
-    usual = service.key_variables if is_official or not provider.base_url else ()
-    variables = (provider.api_key_env,) if provider.api_key_env else usual
-    key_variable = next(filter(environment.get, variables), next(iter(variables), None))
-    key = environment.get(key_variable or "", "").strip() or None
-    if key is None and (provider.api_key_env or (is_official and service.needs_key)):
-        raise UsageError(f"{full_name} needs a key. Set {key_variable}, or run `piton setup`.")
-    if key and not (key.isascii() and key.isprintable()):
-        raise UsageError(f"{key_variable} holds characters that no key has. Copy the key again.")
+    key_variable, key = _key_for(full_name, provider, environment, is_official=is_official)
 
     described = provider.models.get(model, ModelSettings())
+    given_window = settings.context_window if name is None else None  # it is for the main model
     return Endpoint(
         name=full_name,
         model=f"@{model}" if provider.type == "cloudflare" and model.startswith("cf/") else model,
@@ -98,8 +92,7 @@ def find_endpoint(
         key_variable=key_variable,
         key=key,
         headers=_headers(provider_name, provider, environment),
-        context_window=(settings.context_window if name is None else None)
-        or described.context_window,
+        context_window=given_window or described.context_window,
         environment=environment,
     )
 
@@ -115,7 +108,8 @@ def key_variables(settings: Settings) -> set[str]:
     for provider in settings.providers.values():
         names |= {provider.api_key_env or "", *_VARIABLE.findall(str(provider.headers))}
     names |= {settings.voice.api_key_env or "", settings.telemetry.token_env or ""}
-    names |= {"LANGFUSE_SECRET_KEY"} if settings.telemetry.protocol == "langfuse" else set()
+    if settings.telemetry.protocol == "langfuse":
+        names.add("LANGFUSE_SECRET_KEY")
     for agent in settings.agents.values():
         names |= {agent.bearer_env or "", agent.api_key_env or ""}
     return names - {""}
@@ -125,6 +119,23 @@ def _model_from(environment: Mapping[str, str]) -> str:
     if model := environment.get("OPENAI_MODEL"):
         return f"openai:{model}"
     raise UsageError("No model is set. Run `piton setup`, or pass --model PROVIDER:MODEL.")
+
+
+def _key_for(
+    name: str, provider: ProviderSettings, environment: Mapping[str, str], *, is_official: bool
+) -> tuple[str | None, str | None]:
+    """The variable that holds the key, or that should; and the key."""
+    service = SERVICES[provider.type]
+    # The service's usual key goes only to the service, or to where its usual variable points.
+    usual = service.key_variables if is_official or not provider.base_url else ()
+    variables = (provider.api_key_env,) if provider.api_key_env else usual
+    variable = next(filter(environment.get, variables), variables[0] if variables else None)
+    key = environment.get(variable or "", "").strip() or None
+    if key is None and (provider.api_key_env or (is_official and service.needs_key)):
+        raise UsageError(f"{name} needs a key. Set {variable}, or run `piton setup`.")
+    if key and not (key.isascii() and key.isprintable()):
+        raise UsageError(f"{variable} holds characters that no key has. Copy the key again.")
+    return variable, key
 
 
 def _own_address(provider: ProviderSettings, environment: Mapping[str, str]) -> str:
@@ -141,7 +152,9 @@ def _own_address(provider: ProviderSettings, environment: Mapping[str, str]) -> 
 
 
 def _is_at(url: str, service: Service) -> bool:
-    return bool(re.fullmatch(re.sub(r"\\\{\w+\\\}", r"[\\w%-]+", re.escape(service.url)), url))
+    """Whether it is the service's own address, with any region or account in it."""
+    fixed_parts = re.split(r"\{\w+\}", service.url)
+    return bool(re.fullmatch(r"[\w%-]+".join(map(re.escape, fixed_parts)), url))
 
 
 def _headers(
@@ -167,8 +180,9 @@ def _checked(url: str, provider_type: str) -> str:
     try:
         if provider_type == "ollama" and "://" not in url:  # OLLAMA_HOST is often a bare host
             bare = urlsplit(f"//{url}")
-            url = f"http://{'' if bare.hostname else '127.0.0.1'}{url}"
-            url += "" if bare.port else ":11434"
+            url = f"http://{url}" if bare.hostname else f"http://127.0.0.1{url}"
+            if not bare.port:
+                url += ":11434"
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url

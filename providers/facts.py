@@ -29,24 +29,21 @@ class Facts:
     def nearest_effort(self, wanted: Effort | None) -> Effort | None:
         if wanted is None or self.efforts is None:
             return wanted
-        distance = {
-            effort: abs(EFFORTS.index(effort) - EFFORTS.index(wanted)) for effort in EFFORTS
-        }
-        return min(self.efforts, key=distance.__getitem__, default=None)
+        level = EFFORTS.index(wanted)
+        return min(self.efforts, key=lambda each: abs(EFFORTS.index(each) - level), default=None)
 
 
 def profiled_facts(profile: Mapping[str, Any]) -> Facts:
     """From one of LangChain's model profiles."""
     levels = profile.get("reasoning_effort_levels")
+    efforts = levels and known_efforts(levels)
     return Facts(
         window=profile.get("max_input_tokens"),
         longest_reply=profile.get("max_output_tokens"),
         vision=profile.get("image_inputs"),
         tools=profile.get("tool_calling"),
         takes_temperature=profile.get("temperature") and not profile.get("reasoning_output"),
-        efforts=()
-        if profile.get("reasoning_output") is False
-        else levels and known_efforts(levels),
+        efforts=() if profile.get("reasoning_output") is False else efforts,
     )
 
 
@@ -61,4 +58,5 @@ def published_facts(endpoint: Endpoint) -> Facts:
 
 def count_in(value: object) -> int | None:
     """A size from a listing, which may be text, zero or nonsense."""
-    return int(text) or None if (text := str(value)).isdecimal() else None
+    text = str(value)
+    return int(text) if text.isdecimal() and int(text) > 0 else None

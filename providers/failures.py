@@ -49,13 +49,15 @@ def refused(
     endpoint: Endpoint, status: int | None, body: str, headers: Mapping[str, str] | None = None
 ) -> ProviderError:
     """`status` is None for an error that came in the middle of a stream."""
-    body, wait = body[:100_000], _wait(body, headers or {})
+    wait = _wait(body, headers or {})
+    body = body[:100_000]
     kind = _kind(status, body)
     if status == 402 and wait:  # OpenRouter's, while credit is held by requests under way
         kind = "rate_limit"
     said = message_in(body)
     for secret in (endpoint.key, *endpoint.headers.values()):
-        said = said.replace(secret, "[key]") if secret and len(secret) > 6 else said
+        if secret and len(secret) > 6:
+            said = said.replace(secret, "[key]")
     answered = f"answered {status}" if status else "failed in mid-reply"
     message = f"{endpoint.address} {answered}: {one_line(said, 400).rstrip('.')}."
     error = ProviderError(kind, f"{message} {_advice(kind, said, endpoint)}".strip(), wait, status)
@@ -110,8 +112,10 @@ def _advice(kind: ProviderFailure, said: str, endpoint: Endpoint) -> str:
             return "Add credit, or choose another model with --model."
         case "rate_limit" | "overload":
             return "Try again later."
+        case "request":
+            return "--debug-llm shows the request."
         case _:
-            return "--debug-llm shows the request." if kind == "request" else ""
+            return ""
 
 
 def message_in(body: str) -> str:

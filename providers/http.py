@@ -84,7 +84,8 @@ class HttpModel(Model):
                         async with asyncio.timeout(_SECONDS_TO_END):
                             await anext(events, None)  # so that the connection can be used again
                     return
-                if data := event.data.strip() and json.loads(event.data):
+                data = json.loads(event.data) if event.data.strip() else None
+                if data:
                     if data.get("error") or event.event == "error":
                         raise refused(self.endpoint, None, event.data)
                     yield data

@@ -67,10 +67,14 @@ def _parameters(inside: str, schema: Json) -> Json:
         return dict(lenient(inside))
     arguments, position = {}, 0
     while inside[position:].strip():
-        position = _end_of(match := _PARAMETER.match(inside, position))
-        assert match
-        is_text = schema.get(match[1], {}).get("type", "string") == "string"
-        arguments[match[1]] = match[2] if is_text or (value := lenient(match[2])) is None else value
+        match = _PARAMETER.match(inside, position)
+        if match is None:
+            raise ValueError("not a parameter")
+        name, text = match.groups()
+        is_text = schema.get(name, {}).get("type", "string") == "string"
+        value = None if is_text else lenient(text)
+        arguments[name] = text if value is None else value
+        position = match.end()
     return arguments
 
 

@@ -34,7 +34,8 @@ class LocalModel(ChatCompletionsModel):
                 f"{endpoint.model} is no file here, and has not been downloaded. "
                 f"Run: piton setup --provider local --model {endpoint.model}"
             )
-        self._path, self._key = path, secrets.token_urlsafe()
+        self._path = path
+        self._key = secrets.token_urlsafe()
         self._server: asyncio.subprocess.Process | None = None
         self._address: httpx2.URL | None = None
         self._loading = asyncio.Lock()
@@ -89,7 +90,8 @@ class LocalModel(ChatCompletionsModel):
                 )
                 assert server.stdin and server.stdout
                 server.stdin.write(f"{json.dumps(order)}\n".encode())
-                if not (address := (await server.stdout.readline()).decode().strip()):
+                address = (await server.stdout.readline()).decode().strip()
+                if not address:
                     log.seek(0)
                     raise ProviderError("unknown_model", self._why_not(log.read(4000)))
             self._address = httpx2.URL(address)
@@ -102,7 +104,6 @@ class LocalModel(ChatCompletionsModel):
             await server.communicate()
 
     def _why_not(self, log: bytes) -> str:
-        said = one_line(
-            re.sub(r"^[\d.]+ E ", "", log.decode(errors="replace")).partition("\n")[0], 200
-        )
+        first_line = log.decode(errors="replace").partition("\n")[0]
+        said = one_line(re.sub(r"^[\d.]+ E ", "", first_line), 200)  # less its time and level
         return f"Cannot load {self._path} ({said}). Give a whole GGUF file that fits in memory."

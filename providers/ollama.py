@@ -81,10 +81,16 @@ class OllamaModel(Model):
             about = shown.get("model_info") or {}
             longest = about.get(f"{about.get('general.architecture')}.context_length")
             window = int(chosen[1]) if chosen else min(longest or _DEFAULT_WINDOW, _DEFAULT_WINDOW)
-            if not (can := shown.get("capabilities")):
-                return Facts(window)
+            can = shown.get("capabilities")
+        if not can:
+            return Facts(window)
         efforts = ("low", "medium", "high") if "gpt-oss" in name else EFFORTS
-        return Facts(window, None, "vision" in can, "tools" in can, efforts * ("thinking" in can))
+        return Facts(
+            window,
+            vision="vision" in can,
+            tools="tools" in can,
+            efforts=efforts if "thinking" in can else (),
+        )
 
     def _authorise(self, request: httpx.Request) -> httpx.Request:
         if self.endpoint.key:
@@ -139,9 +145,8 @@ class _Chat(ChatOllama):
 
     async def _acreate_chat_stream(self, *_: Any, **kwargs: Any) -> AsyncIterator[Json]:
         request: Any = self._async_client._request
-        async for part in await request(
-            dict, "POST", "/api/chat", json=kwargs["body"], stream=True
-        ):
+        parts = await request(dict, "POST", "/api/chat", json=kwargs["body"], stream=True)
+        async for part in parts:
             for call in part.get("message", {}).get("tool_calls") or []:
                 # Left as an object, a string argument that looks like JSON would be parsed too.
                 call["function"]["arguments"] = json.dumps(call["function"].get("arguments") or {})
@@ -165,4 +170,6 @@ def _on_the_wire(message: Sendable) -> Json:
                 if message.thought:
                     wire["thinking"] = message.thought
             return wire
-    return wire | {"images": [image.data for image in message.images]} if message.images else wire
+    if message.images:
+        wire["images"] = [image.data for image in message.images]
+    return wire

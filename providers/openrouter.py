@@ -61,7 +61,8 @@ class OpenRouterModel(ChatCompletionsModel):
 
     def piece_of(self, chunk: Json, delta: Json, choice: Json) -> Piece:
         piece = super().piece_of(chunk, delta, choice)
-        piece.reasoning, piece.remark = delta.get("reasoning_details") or [], chunk.get("debug")
+        piece.reasoning = delta.get("reasoning_details") or []
+        piece.remark = chunk.get("debug")
         if piece.tokens and isinstance(cost := chunk["usage"].get("cost"), int | float):
             piece.tokens = piece.tokens._replace(cost=cost)
         return piece
@@ -70,7 +71,8 @@ class OpenRouterModel(ChatCompletionsModel):
 def _join(details: list[Json], fragment: Json) -> None:
     """A signature covers a whole block, which streams as fragments of one type. Their `index` is
     often 0 throughout."""
-    last, growing = details[-1] if details else {}, _GROWING_FIELD.get(fragment.get("type", ""))
+    last = details[-1] if details else {}
+    growing = _GROWING_FIELD.get(fragment.get("type", ""))
     is_same = all(last.get(key) == fragment.get(key) for key in ("type", "index"))
     if not (growing and is_same) or last.get("signature"):
         details.append(dict(fragment))

@@ -72,7 +72,8 @@ def _finished(item: Json) -> Piece:
 
 
 def _ending(response: Json) -> Piece:
-    usage, reason = response.get("usage") or {}, response.get("incomplete_details") or {}
+    usage = response.get("usage") or {}
+    reason = response.get("incomplete_details") or {}
     cache = usage.get("input_tokens_details") or {}
     tokens = Tokens(
         usage.get("input_tokens") or 0,
@@ -80,11 +81,10 @@ def _ending(response: Json) -> Piece:
         cache.get("cached_tokens") or 0,
         cache.get("cache_write_tokens") or 0,
     )
+    if finish_of(reason.get("reason")) == "filtered":
+        return Piece(tokens=tokens, finish="filtered")
     is_cut = response.get("status") == "incomplete"
-    is_filtered = finish_of(reason.get("reason")) == "filtered"
-    return Piece(
-        tokens=tokens, finish="filtered" if is_filtered else "length" if is_cut else "stop"
-    )
+    return Piece(tokens=tokens, finish="length" if is_cut else "stop")
 
 
 def _items(message: Sendable) -> Iterator[Json]:

@@ -18,7 +18,8 @@ class ThinkTags:
         """The thought and the text that are certain now."""
         if self._is_past:
             return "", text
-        thought, self._held = "", self._held + text
+        thought = ""
+        self._held = self._held + text
         while True:
             if self._closing:
                 inside, tag, self._held = self._held.partition(self._closing)
@@ -27,9 +28,11 @@ class ThinkTags:
                     if start >= 0 and self._closing.startswith(inside[start:]):
                         inside, self._held = inside[:start], inside[start:]
                     return thought + inside, ""
-                thought, self._closing = thought + inside, None
+                thought = thought + inside
+                self._closing = None
             elif opening := _OPENING.match(self._held):
-                self._closing, self._held = f"</{opening[1]}>", self._held[opening.end() :]
+                self._closing = f"</{opening[1]}>"
+                self._held = self._held[opening.end() :]
                 self._has_thought = True
             elif any(f"<{name}>".startswith(self._held.lstrip()) for name in _NAMES):
                 return thought, ""
