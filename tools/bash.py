@@ -73,10 +73,10 @@ async def _outcome(context: ToolContext, job: Job, command: str) -> Result:
     ending = await context.shell.wait(job, lambda text: context.show(without_terminal_codes(text)))
     output = await new_output(job, context.output_bytes, only_reads=context.placement.only_reads)
     failure, status = how_it_ended(ending)
-    is_lost = ending is not None and ending.ended_by == "directory"
-    ended_in = (
-        context.places.start if is_lost else (ending and ending.directory) or context.directory
-    )
+    if ending and ending.ended_by == "directory":  # the folder is gone
+        ended_in = context.places.start
+    else:
+        ended_in = (ending and ending.directory) or context.directory
     directory = context.places.shown(ended_in)
     # Said with every result while it holds, since an earlier one may have left the context.
     is_elsewhere = directory != "." or context.directory != context.places.start

@@ -15,7 +15,8 @@ from .tool import ToolContext, tool
 async def find(context: ToolContext, pattern: str, path: str = ".") -> str:
     """List files and folders that match a glob, such as *.py or src/**/test_*. Skips ignored
     files."""
-    folder, places = existing(context, path), context.places
+    folder = existing(context, path)
+    places = context.places
     if not folder.is_dir():
         raise ToolError(f"{path} is a file. Give a folder as path.")
     everything = _with_their_folders(files_under(folder, places.root), folder)
@@ -23,7 +24,7 @@ async def find(context: ToolContext, pattern: str, path: str = ".") -> str:
     paths, warning = await collect(
         everything, lambda p: matches(p) and not places.is_hidden(Path(p))
     )
-    names = [places.shown(found) + "/" * found.endswith("/") for found in sorted(paths)]
+    names = [f"{places.shown(p)}/" if p.endswith("/") else places.shown(p) for p in sorted(paths)]
     shown = listing(names, context.output_bytes // 2, "Narrow the pattern or the path.")
     return (shown or "Nothing matches.") + warning
 

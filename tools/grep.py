@@ -25,7 +25,8 @@ async def grep(
 ) -> str:
     """Search file contents for a regular expression; (?i) ignores case. around adds that many
     lines before and after each match. Skips ignored files and secrets."""
-    target, places = existing(context, path), context.places
+    target = existing(context, path)
+    places = context.places
     is_chosen = glob_filter(glob or "*", target if target.is_dir() else target.parent, places)
 
     # A secret that is named as the path has been through approval.
@@ -58,15 +59,19 @@ def _report(matches: list[Match], places: Places, around: int, room: int) -> str
 def _passages(matches: list[Match], places: Places, around: int) -> Iterator[str]:
     """What each match adds to the report: a file's name comes once, and so does any line."""
     for file, group in groupby(matches, lambda match: match.path):
-        path, last = Path(file), 0
+        path = Path(file)
+        last = 0
         lines = _lines_of(path) if around else []
         for match in group:
-            numbers = range(
-                max(match.line - around, last + 1), min(match.line + around, len(lines)) + 1
-            )
+            first = max(match.line - around, last + 1)
+            numbers = range(first, min(match.line + around, len(lines)) + 1)
             numbered = [(n, lines[n - 1]) for n in numbers] if lines else [(match.line, match.text)]
-            is_apart = bool(lines) and numbers.start > last + 1
-            heading = f"{places.shown(path)}\n" if not last else "--\n" * is_apart
+            if not last:
+                heading = f"{places.shown(path)}\n"
+            elif lines and first > last + 1:
+                heading = "--\n"
+            else:
+                heading = ""
             yield heading + "".join(f"{number}\t{_cut(text)}\n" for number, text in numbered)
             last = match.line + around
 
@@ -78,7 +83,7 @@ def _lines_of(path: Path) -> list[str]:
 
 
 def _cut(line: str) -> str:
-    return line[:_LONGEST_LINE] + "…" * (len(line) > _LONGEST_LINE)
+    return f"{line[:_LONGEST_LINE]}…" if len(line) > _LONGEST_LINE else line
 
 
 def _counts(matches: list[Match], places: Places) -> str:

@@ -21,4 +21,4 @@ def ls(context: ToolContext, path: str = ".") -> str:
 def _described(entry: os.DirEntry[str]) -> str:
     if entry.is_symlink():
         return f"{entry.name} -> {os.readlink(entry)}"
-    return entry.name + "/" * entry.is_dir()
+    return f"{entry.name}/" if entry.is_dir() else entry.name

@@ -19,17 +19,22 @@ async def find_tools(context: ToolContext, query: str = "") -> str:
 
     def score(found: Tool) -> int:
         name, about = found.name.lower(), found.description.lower()
-        is_named = name in query.lower()
-        return 100 * is_named + sum(3 * (word in name) + (word in about) for word in words)
+        points = 100 if name in query.lower() else 0
+        points += 3 * sum(word in name for word in words)
+        return points + sum(word in about for word in words)
 
     tools = sorted(await context.tools_on_demand(), key=score, reverse=True)
     best = [found for found in tools[:_MOST_DESCRIBED] if score(found)]
     lines, room = [], context.output_bytes
     for found in best:
-        if (room := room - size_of(line := json.dumps(found.schema))) > 0 or not lines:
+        line = json.dumps(found.schema)
+        room -= size_of(line)
+        if room > 0 or not lines:
             lines.append(line)
     others = one_line(" ".join(found.name for found in tools[len(lines) :]), max(room // 3, 200))
-    return "\n".join(filter(None, [*lines, others and f"Others: {others}"])) or "There are none."
+    if others:
+        lines.append(f"Others: {others}")
+    return "\n".join(lines) or "There are none."
 
 
 @tool(effect=Effect.NOTE)

@@ -19,8 +19,7 @@ async def propose_scope(context: ToolContext, paths: list[str], criteria: str = 
 
 @propose_scope.is_judged_by
 def _only_the_user_widens(arguments: Json, situation: Situation) -> Ruling:
-    if all(
-        is_within(arguments["paths"], scope, situation.places.root) for scope in situation.scopes
-    ):
+    root = situation.places.root
+    if all(is_within(arguments["paths"], scope, root) for scope in situation.scopes):
         return RUN
     return ask("widens the scope")

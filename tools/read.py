@@ -42,7 +42,8 @@ def read(context: ToolContext, path: str, offset: int = 1, limit: int = 2000) ->
     folds = notebook.folds(text.split("\n")) if notebook.is_notebook(target) else ()
     stream = io.StringIO(text, newline="\n")
     page, following = _page(stream, offset, limit, 2 * context.output_bytes, folds)
-    if gaps := [int(gap[1]) for mark in (_CUT_LINE, _FOLDED_LINE) if (gap := mark.search(page))]:
+    gaps = [int(gap[1]) for mark in (_CUT_LINE, _FOLDED_LINE) if (gap := mark.search(page))]
+    if gaps:
         following = min(gaps)  # that line has not been seen whole
     return Result(page, seen=context.files.note_read(target, data, offset, following))
 
@@ -92,7 +93,9 @@ def _page(
     stream: TextIO, offset: int, limit: int, room: int, folds: Iterable[range] = ()
 ) -> tuple[str, int | None]:
     """The text, and the number of the line after it if there is one."""
-    following, shown, total = max(offset, 1), [], 0
+    following = max(offset, 1)
+    shown = []
+    total = 0
     hidden = {fold.start: len(fold) for fold in folds if fold.start > offset}
     for total, line in enumerate(_lines(stream), 1):
         if total == following and len(shown) < max(limit, 1) and room > 0:

@@ -77,7 +77,8 @@ def _chosen(
         if path not in outlines:
             outlines[path] = files[path].definitions()
             room -= size_of(_heading(path, places)) + 1
-        outline, shown = outlines[path], chosen.get(path, {})
+        outline = outlines[path]
+        shown = chosen.get(path, {})
         with_its_classes = [outline[n] for n in (position, *reversed(outline[position].enclosing))]
         new = {d.line: _line(d) for d in with_its_classes if d.line not in shown}
         room -= sum(size_of(line) + 1 for line in new.values())

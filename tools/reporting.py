@@ -37,8 +37,15 @@ def state_of(job: Job) -> str:
 
 async def new_output(job: Job, room: int, *, only_reads: bool = False) -> str:
     """What the model has not been given, as clean text of a size that it has room for."""
-    start, job.shown = job.shown, job.size()
-    size, is_wanted = job.shown - start, False if start else only_reads or None
+    start = job.shown
+    job.shown = job.size()
+    size = job.shown - start
+    if start > 0:  # a page names the line to read on from, which is known only from the top
+        is_wanted = False
+    elif only_reads:
+        is_wanted = True
+    else:
+        is_wanted = None
 
     def shorten() -> str:
         return shortened(

@@ -35,10 +35,10 @@ async def tasks(
         task = await board.claim(id, context.id.rpartition("-")[0])
     elif id is None:
         raise ToolError(f"{action} needs the task's id.", "bad_arguments")
-    elif action in ("update", "stop"):
-        return (
-            await board.update(id, **given if action == "update" else {"status": "stopped"})
-        ).line
+    elif action == "update":
+        return (await board.update(id, **given)).line
+    elif action == "stop":
+        return (await board.update(id, status="stopped")).line
     else:
         task = await board.get(id)
     return f"{task.line}\n{task.output if action == 'output' else task.description}".strip()

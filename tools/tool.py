@@ -118,10 +118,8 @@ class Tool:
             problem = str(error).partition("\n")[0]
             raise UsageError(f"The parameters of {self.name} have no schema: {problem}") from None
         # Such a tool is called before approval, to compute its change, so it must not act.
-        if (
-            self.effect in (Effect.CHANGE, Effect.DELETE)
-            and self._hints.get("return") is not Change
-        ):
+        must_return_change = self.effect in (Effect.CHANGE, Effect.DELETE)
+        if must_return_change and self._hints.get("return") is not Change:
             raise UsageError(f"{self.name} must return a Change, or else have the effect OTHER.")
 
     def checked(self, arguments: Json) -> Json:
@@ -141,7 +139,8 @@ class Tool:
                 f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
                 for problem in error.errors()[:5]
             )
-            usage = ", ".join(f"{f.alias}{'?' * (f.alias in optional)}" for f in fields.values())
+            names = (info.alias for info in fields.values())
+            usage = ", ".join(f"{name}?" if name in optional else f"{name}" for name in names)
             raise ToolError(
                 f"{problems}. Call it as {self.name}({usage}).", "bad_arguments"
             ) from None

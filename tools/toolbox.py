@@ -66,7 +66,8 @@ class Toolbox:
             for t in tools
             if t.is_on_demand and t.name in self._local and t.name not in needed
         ]
-        more += self._source.names_on_demand() if self._source else []
+        if self._source:
+            more += self._source.names_on_demand()
         listing = {"description": f"{find_tools.description} There are: {', '.join(more)}."}
         return [
             tool.schema | listing if tool is find_tools else tool.schema

@@ -27,7 +27,8 @@ _PAGES = ("text/html", "application/xhtml+xml")
 @tool(effect=Effect.OTHER, changes_files=False)
 async def web_fetch(context: ToolContext, url: str, private: bool = False) -> Result:
     """Get a web page as Markdown. private lets its host be on a local network."""
-    address, permissions = Address.parse(url), Permissions.of(context.settings)
+    address = Address.parse(url)
+    permissions = Permissions.of(context.settings)
     # It is running, so the user has said yes to whatever the policy would ask.
     for rule in judge_address(address, permissions, private=private).rules:
         await context.allow(str(rule))
@@ -100,9 +101,8 @@ def _result(answer: Download, source: str, context: ToolContext) -> Result:
     if (text := _text_of(answer)) is not None:
         return Result(first_page(source + text, context))
     suffix = mimetypes.guess_extension(answer.media_type) or ".bin"
-    with open_private(
-        path := context.places.session.artifacts / (context.id + suffix), "w"
-    ) as file:
+    path = context.places.session.artifacts / (context.id + suffix)
+    with open_private(path, "w") as file:
         file.write(answer.body)
     return Result(f"{source}It is not text. Its {len(answer.body):,} bytes are in {path}")
 

@@ -56,7 +56,8 @@ class Answer:
             case "message":
                 self._read(event.message.metadata, *event.message.parts)
                 self._place(event.message.context_id, event.message.task_id)
-                self.state, self._last_word = "completed", _text_of(event.message.parts)
+                self.state = "completed"
+                self._last_word = _text_of(event.message.parts)
             case "task":
                 self._read(event.task.metadata)
                 self._place(event.task.context_id, event.task.id)
@@ -66,11 +67,13 @@ class Answer:
                 if self.state == "completed" and not (self.text or self._last_word):
                     self._last_word = _last_reply(event.task.history)
             case "status_update":
-                self._read((update := event.status_update).metadata)
+                update = event.status_update
+                self._read(update.metadata)
                 self._place(update.context_id, update.task_id)
                 self._take_status(update.status)
             case "artifact_update":
-                self._read((update := event.artifact_update).metadata)
+                update = event.artifact_update
+                self._read(update.metadata)
                 self._place(update.context_id, update.task_id)
                 self._take_artifact(update.artifact, append=update.append)
             case _:  # from a later version of the protocol
@@ -83,7 +86,8 @@ class Answer:
             self._add("the last word", last)
 
     def _place(self, context_id: str, task_id: str) -> None:
-        self.context_id, self.task_id = context_id or self.context_id, task_id or self.task_id
+        self.context_id = context_id or self.context_id
+        self.task_id = task_id or self.task_id
 
     def _take_status(self, status: TaskStatus) -> None:
         self._read(status.message.metadata, *status.message.parts)
@@ -96,20 +100,23 @@ class Answer:
             self.note(progress)
 
     def _take_artifact(self, artifact: Artifact, *, append: bool) -> None:
-        name, text = artifact.artifact_id, _text_of(artifact.parts)
+        name = artifact.artifact_id
+        text = _text_of(artifact.parts)
         if not append and text == self._earlier.get(name):
             return
         self._read(artifact.metadata, *artifact.parts)
         before = "" if append else self._texts.get(name, "")
         if text and not text.startswith(before):
             self.note("It replaced the text above.")
-            self._texts[name], self._last_written, before = "", "the old text", ""
+            self._texts[name] = before = ""
+            self._last_written = "the old text"  # no artifact's id, so the new text starts a line
         self._add(name, text.removeprefix(before))
 
     def _add(self, name: str, text: str) -> None:
         if text:
             self.write(text if self._last_written in (None, name) else f"\n{text}")
-            self._texts[name], self._last_written = self._texts.get(name, "") + text, name
+            self._texts[name] = self._texts.get(name, "") + text
+            self._last_written = name
 
     def _read(self, metadata: Struct, *parts: Part) -> None:
         for extension in extensions_in(metadata, *parts):

@@ -52,7 +52,8 @@ class ToolCall(BaseModel):
     def __str__(self) -> str:
         detail = self.error or self.result or self.args or ""
         text = detail if isinstance(detail, str) else json.dumps(detail, ensure_ascii=False)
-        return one_line(f"tool {self.name} {self.phase}{text and ': '}{text}", 200)
+        heading = f"tool {self.name} {self.phase}"
+        return one_line(f"{heading}: {text}" if text else heading, 200)
 
 
 _MODELS = {"cost": Cost, "tool-call": ToolCall}

@@ -49,7 +49,8 @@ class _Limited(httpx2.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for piece in self._stream:
-            if (size := size + len(piece)) > LARGEST_ANSWER:
+            size += len(piece)
+            if size > LARGEST_ANSWER:
                 raise ToolError(f"Its answer is over {LARGEST_ANSWER:,} bytes. Ask for less.")
             yield piece
 

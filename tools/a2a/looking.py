@@ -29,7 +29,8 @@ async def status_of(agent: RemoteAgent, environment: Mapping[str, str]) -> Statu
             card = connection.card
     except PitonError as error:
         return Status(agent.url, "unavailable", str(error))
-    title, skills = f"{card.name} {card.version}", [skill.name for skill in card.skills]
+    title = f"{card.name} {card.version}"
+    skills = [skill.name for skill in card.skills]
     return Status(
         agent.url, "up", None, one_line(title, 80), one_line(card.description, 200), skills
     )

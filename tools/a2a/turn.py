@@ -81,8 +81,10 @@ async def _events(client: Client, text: str, answer: Answer) -> AsyncGenerator[S
     last = None
     while answer.state and answer.task_id and not answer.is_settled:  # it went on without us
         await asyncio.sleep(_POLL_SECONDS)
-        if (task := await client.get_task(GetTaskRequest(id=answer.task_id))) != last:
-            yield StreamResponse(task=(last := task))
+        task = await client.get_task(GetTaskRequest(id=answer.task_id))
+        if task != last:
+            last = task
+            yield StreamResponse(task=task)
 
 
 async def _still_waits(client: Client, answer: Answer) -> bool:

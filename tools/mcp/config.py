@@ -170,5 +170,6 @@ def _expanded(value: Any, environment: Mapping[str, str], unset: list[str]) -> A
 
 def _first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
-    where, what = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+    where = ".".join(map(str, problem["loc"]))
+    what = problem["msg"].removeprefix("Value error, ")
     return f"{where}: {what}" if where else what

@@ -22,7 +22,8 @@ class Fleet:
         self.problems: list[str] = []  # with whole files
         self._home, self._root = configuration.home, configuration.project.root
         self._for_now: list[Entry] = []  # that no file has
-        self._own_file, self._tell = self._home / "mcp.json", tell
+        self._own_file = self._home / "mcp.json"
+        self._tell = tell
         # --trust-project covers the files as they were at the start, not what a run makes of them.
         is_trusted = configuration.trusts_project
         self._trusted_for_now = self._files_of(configuration.project) if is_trusted else None
@@ -48,8 +49,9 @@ class Fleet:
         path = self._root / ".mcp.json" if to_project else self._own_file
 
         def add(servers: Json) -> None:
-            if servers.setdefault(name, written) is not written:
+            if name in servers:
                 raise UsageError(f"{path} already has {name}. Remove it first.")
+            servers[name] = written
 
         check(name, written)
         await self._edit(path, add)
@@ -91,7 +93,8 @@ class Fleet:
             raise UsageError(f"{path} is a link that leaves the project. Edit it yourself.")
         else:
             project = Project(self._home, self._root)
-            files, is_trusted = project.server_files, not project.servers_await_consent
+            files = project.server_files
+            is_trusted = not project.servers_await_consent
             before, after = edit_servers(path, edit, is_private=False)
             if is_trusted and before.strip() == files.get(str(path), "").strip():
                 project.trust_servers(files | {str(path): after})
@@ -110,9 +113,8 @@ class Fleet:
                 elif entry.obstacle == "disabled":
                     entries.setdefault(name, entry)
                 else:
-                    entries.setdefault(
-                        name, replace(entry, obstacle="untrusted", problem=_UNTRUSTED)
-                    )
+                    untrusted = replace(entry, obstacle="untrusted", problem=_UNTRUSTED)
+                    entries.setdefault(name, untrusted)
         return (entries | {entry.name: entry for entry in self._for_now}).values()
 
     def _files_of(self, project: Project) -> dict[str, str]:
@@ -134,10 +136,10 @@ class Fleet:
     def _take(self, entries: Iterable[Entry]) -> None:
         old, self.servers = self.servers, {}
         for entry in entries:
-            is_same = entry.name in old and old[entry.name].entry == entry
-            self.servers[entry.name] = (
-                old[entry.name] if is_same else Server(entry, self._home, self._root, self._tell)
-            )
+            if entry.name in old and old[entry.name].entry == entry:
+                self.servers[entry.name] = old[entry.name]
+            else:
+                self.servers[entry.name] = Server(entry, self._home, self._root, self._tell)
 
 
 async def settled(servers: Iterable[Server], seconds: float | None = None) -> None:

@@ -38,7 +38,8 @@ class Manager:
     patience: float | None = None  # how long to wait for a server to start
 
     async def status(self, name: str | None = None) -> Report:
-        rows, problems = list(map(_status, await self._tried(name))), self.fleet.problems
+        rows = list(map(_status, await self._tried(name)))
+        problems = self.fleet.problems
         text = "\n".join([*map(_status_line, rows), *problems]) or _NO_SERVERS
         return Report({"servers": rows, "problems": problems}, text)
 
@@ -55,9 +56,12 @@ class Manager:
         return Report(status | details, text)
 
     async def tools(self, name: str | None) -> Report:
-        servers, rows, lines = await self._tried(name), [], []
+        servers = await self._tried(name)
+        rows = []
+        lines = []
         for server in servers:
-            rows += (own := _tool_rows(server))
+            own = _tool_rows(server)
+            rows += own
             lines += [_status_line(_status(server)), *map(_tool_line, own)]
         return Report({"tools": rows}, "\n".join(lines) or _NO_SERVERS)
 
@@ -94,7 +98,8 @@ class Manager:
         return Report({"name": name, "logged_in": was_asked}, text)
 
     async def log_out(self, name: str) -> Report:
-        await (server := self.fleet.named(name)).stop()
+        server = self.fleet.named(name)
+        await server.stop()
         server.login_path.unlink(missing_ok=True)
         return Report({"name": name, "logged_in": False}, f"Logged out of {name}.")
 
@@ -148,13 +153,10 @@ def _tool_rows(server: Server) -> list[Json]:
         return {"server": server.name, "name": name} | about
 
     off = server.listing.off if server.listing else {}
-    return [
-        *(
-            row(t.name, t.description, tokens_in(json.dumps(t.schema)))
-            for t in tools_of(server, {})
-        ),
-        *(row(tool_alias(server.name, name), off=why) for name, why in off.items()),
+    rows = [
+        row(t.name, t.description, tokens_in(json.dumps(t.schema))) for t in tools_of(server, {})
     ]
+    return rows + [row(tool_alias(server.name, name), off=why) for name, why in off.items()]
 
 
 def _tool_line(row: Json) -> str:
@@ -175,4 +177,6 @@ def _masked(written: Json) -> Json:
     if isinstance(args := written.get("args"), list):
         words = _KEY_IN_ARGUMENTS.sub(lambda m: m[1] + hidden(m[2]), "\0".join(map(str, args)))
         shown["args"] = words.split("\0") if args else []
-    return shown | ({"url": _KEYS_IN_URL.sub(_MASK, str(shown["url"]))} if "url" in shown else {})
+    if "url" in shown:
+        shown["url"] = _KEYS_IN_URL.sub(_MASK, str(shown["url"]))
+    return shown

@@ -101,7 +101,8 @@ def stored_login(spec: Spec, path: Path) -> OAuthClientProvider | None:
 @asynccontextmanager
 async def new_login(spec: Spec, path: Path, visit: Visit) -> AsyncIterator[OAuthClientProvider]:
     """The old tokens stay until there are new ones."""
-    client, redirects = spec.oauth or OAuthClient.model_validate({}), asyncio.Queue[URL]()
+    client = spec.oauth or OAuthClient.model_validate({})
+    redirects = asyncio.Queue[URL]()
     login = _Login(scopes=_Login.at(path).scopes)
 
     async def receive(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -116,7 +117,8 @@ async def new_login(spec: Spec, path: Path, visit: Visit) -> AsyncIterator[OAuth
         await visit(str(URL(address).copy_set_param("scope", scopes)) if scopes else address)
 
     async def code_and_state() -> tuple[str, str | None]:
-        if "error" in (answer := (await redirects.get()).params):
+        answer = (await redirects.get()).params
+        if "error" in answer:
             raise UsageError(f"The login was refused: {answer['error']}.")
         return answer.get("code", ""), answer.get("state")
 

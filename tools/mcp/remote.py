@@ -41,7 +41,8 @@ class RemoteTool(Tool):
 
         # The server's word that a tool only reads spares two snapshots, but never a question.
         super().__init__(call, Effect.OTHER, is_on_demand, changes_files=not listed["only_reads"])
-        self._name, self._listed = tool_alias(server.name, name), listed
+        self._name = tool_alias(server.name, name)
+        self._listed = listed
         if server.spec.trust:
             self.judgement = self._as_if_allowed
 
@@ -79,9 +80,10 @@ class RemoteTool(Tool):
 def tools_of(server: Server, offered: dict[str, Json]) -> list[Tool]:
     """`offered` are those whose schemas are sent, as they were first sent."""
     listed = server.listing.tools if server.listing else {}
+    every = offered | listed | offered  # the offered ones come first, and in their old form
     tools: list[Tool] = [
         RemoteTool(server, name, about, partial(_call, name), is_on_demand=name not in offered)
-        for name, about in (offered | listed | offered).items()  # in their order too
+        for name, about in every.items()
     ]
     if server.listing and server.listing.has_resources:
         name = "resources/read" if "read_resource" in listed else "read_resource"

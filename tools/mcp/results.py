@@ -11,7 +11,9 @@ _MOST_IMAGES = 8
 
 def result_of(answer: Json, source: str) -> Result:
     """Slow if there are images."""
-    blocks, texts, images = answer.get("content", []), [], []
+    blocks = answer.get("content", [])
+    texts = []
+    images = []
     for block in blocks:
         part = block.get("resource", block)
         data = part.get("data") or part.get("blob")

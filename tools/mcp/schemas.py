@@ -28,14 +28,16 @@ def _flattened(schema: Json) -> Json:
     parts += [_either(schema[key]) for key in ("anyOf", "oneOf") if key in schema]
     properties = {k: v for part in parts for k, v in part.get("properties", {}).items()}
     required = [*dict.fromkeys(name for part in parts for name in part.get("required", []))]
-    return {"type": "object", "properties": properties} | (
-        {"required": required} if required else {}
-    )
+    flat: Json = {"type": "object", "properties": properties}
+    if required:
+        flat["required"] = required
+    return flat
 
 
 def _either(choices: list[Json]) -> Json:
     """The properties of any, of which only those that all require are required."""
-    if not (objects := [_flattened(choice) for choice in choices if _may_be_object(choice)]):
+    objects = [_flattened(choice) for choice in choices if _may_be_object(choice)]
+    if not objects:
         raise ValueError("its arguments are not an object")
     forms: dict[str, list[Any]] = {}
     for name, form in (item for each in objects for item in each["properties"].items()):

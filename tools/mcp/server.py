@@ -41,14 +41,17 @@ class Server:
         self.listing = None if entry.obstacle else Listing.cached_at(self._cache)
         # `npx` and `python -m` load code from where they start, and a clone may have planted some.
         is_for_any_project = entry.path == home / "mcp.json" and not self.spec.cwd
-        self._start, self._tell = (home / "mcp" / "empty" if is_for_any_project else root), tell
+        self._start = home / "mcp" / "empty" if is_for_any_project else root
+        self._tell = tell
         self._owner: asyncio.Task[None] | None = None
         self._session: ClientSession | None = None
         self._settled = asyncio.Event()  # it is connected, or it has failed
 
     def start(self) -> None:
         if not self.entry.obstacle and (self._owner is None or self._owner.done()):
-            self.state, self.problem, self._settled = "starting", "", asyncio.Event()
+            self.state = "starting"
+            self.problem = ""
+            self._settled = asyncio.Event()
             self._owner = asyncio.create_task(self._own())
             self._owner.add_done_callback(lambda _, settled=self._settled: settled.set())
 
@@ -192,7 +195,8 @@ class Server:
             self.state = "needs login"
             self.problem = f"Run `piton mcp login {shlex.quote(self.name)}`."
         else:
-            self.state, self.problem = "failed", f"{one_line(wire.described(error), 300)}."
+            self.state = "failed"
+            self.problem = f"{one_line(wire.described(error), 300)}."
             if last_line := self.log.last_line:
                 self.problem += f" {self.log.path} ends: {last_line}"
         self._tell(f"MCP server {self.name}: {self.state}. {self.problem}")

@@ -61,8 +61,10 @@ class McpServers:
             self._journal.record.mcp_offered = self._offer()
 
     def known(self) -> list[Tool]:
-        servers, offer = self.fleet.usable, self._offer()
-        if (source := (offer, [(s, s.listing) for s in servers])) != self._known_from:
+        servers = self.fleet.usable
+        offer = self._offer()
+        source = offer, [(server, server.listing) for server in servers]
+        if source != self._known_from:
             direct = {name: json.loads(tools) for name, tools in offer["direct"].items()}
             self._known = [tool for s in servers for tool in tools_of(s, direct.get(s.name, {}))]
             self._known_from = source
@@ -103,7 +105,8 @@ def _offer_of(servers: list[Server]) -> Json:
     listed = {server.name: json.dumps(server.listing.tools) for server in servers if server.listing}
     direct, room = {}, _DIRECT_BYTES
     for name in sorted(listed, key=lambda name: len(listed[name])):
-        if (room := room - len(listed[name])) >= 0:
+        room -= len(listed[name])
+        if room >= 0:
             direct[name] = listed[name]
     on_demand = [
         prefix_of(server.name) + ("read_resource" if server.name in direct else "*")

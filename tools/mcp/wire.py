@@ -136,7 +136,8 @@ def needs_login(error: BaseException) -> bool:
 
 def described(error: BaseException) -> str:
     """Without the address, which may hold a key."""
-    match error := _innermost(error):
+    error = _innermost(error)
+    match error:
         case httpx.HTTPStatusError(response=response):
             return f"It answered HTTP {response.status_code} {response.reason_phrase}"
         case httpx.LocalProtocolError():

@@ -10,7 +10,7 @@ from ..effect import Effect
 from .commands import judge_command
 from .files import judge_change, judge_read
 from .rules import covering, names_tool
-from .ruling import LOCKED_BY_PLAN, RUN, Action, Ruling, Situation, Verdict, ask, refuse
+from .ruling import LOCKED_BY_PLAN, RUN, Action, Ruling, Situation, Verdict, ask, denied_by, refuse
 
 __all__ = ["Action", "Ruling", "Situation", "Verdict", "judge"]
 
@@ -18,7 +18,7 @@ __all__ = ["Action", "Ruling", "Situation", "Verdict", "judge"]
 def judge(action: Action, situation: Situation) -> Ruling:
     for rule in situation.deny:
         if rule.pattern is None and names_tool(rule, action, denying=True):
-            return refuse(f"the rule {rule} denies it")
+            return denied_by(rule)
     if situation.is_read_only and action.tool not in ("web_fetch", "web_search"):
         return _judge_for_a_reader(action, situation)
     if action.own_ruling:
@@ -27,9 +27,8 @@ def judge(action: Action, situation: Situation) -> Ruling:
         case Effect.NOTE | Effect.DELEGATE:
             return RUN
         case Effect.PLAN:
-            return (
-                ask("proposes a plan") if situation.mode == "plan" else refuse("plan mode is off")
-            )
+            is_planning = situation.mode == "plan"
+            return ask("proposes a plan") if is_planning else refuse("plan mode is off")
         case Effect.READ:
             return judge_read(action, situation)
         case Effect.CHANGE | Effect.DELETE:
@@ -43,16 +42,14 @@ def judge(action: Action, situation: Situation) -> Ruling:
 def _judge_for_a_reader(action: Action, situation: Situation) -> Ruling:
     mode = situation.mode if action.effect is Effect.READ else "plan"
     ruling = judge(action, replace(situation, mode=mode, is_read_only=False))
-    return (
-        refuse("you may only read. Report what should change")
-        if ruling == LOCKED_BY_PLAN
-        else ruling
-    )
+    if ruling == LOCKED_BY_PLAN:
+        return refuse("you may only read. Report what should change")
+    return ruling
 
 
 def _judge_other(action: Action, situation: Situation) -> Ruling:
     if rule := covering(situation.deny, action, action.subject, denying=True):
-        return refuse(f"the rule {rule} denies it")
+        return denied_by(rule)
     if situation.mode == "yolo":
         return RUN
     if situation.mode == "plan":

@@ -12,8 +12,8 @@ from ...core.rules import Rule
 from ...workspace.web.address import Address
 from ..effect import Effect
 from .files import judge_change, judge_read, names_secret
-from .rules import covering
-from .ruling import LOCKED_BY_PLAN, RUN, Action, Ruling, Situation, Verdict, ask, refuse
+from .rules import covering, exactly
+from .ruling import LOCKED_BY_PLAN, RUN, Action, Ruling, Situation, Verdict, ask, denied_by
 from .web import judge_address
 
 _PLAIN, _UNSAFE = Action("browser", Effect.OTHER), Action("browser_unsafe", Effect.OTHER)
@@ -56,10 +56,11 @@ def judge_browsing(words: list[str], situation: Situation) -> Ruling:
 
 
 def _judge_action(words: list[str], situation: Situation) -> Ruling:
-    text, action = " ".join(words), _PLAIN if _is_plain(words) else _UNSAFE
+    text = " ".join(words)
+    action = _PLAIN if _is_plain(words) else _UNSAFE
     for kind in (_PLAIN, action):
         if rule := covering(situation.deny, kind, text, denying=True):
-            return refuse(f"the rule {rule} denies it")
+            return denied_by(rule)
     if situation.mode == "yolo":
         return RUN
     if action is _PLAIN:
@@ -72,7 +73,7 @@ def _judge_action(words: list[str], situation: Situation) -> Ruling:
     named = [rule for rule in situation.allow if rule.tool == action.tool]
     if covering(named, action, text, denying=False):
         return RUN
-    exact = Rule(action.tool, text.replace("*", r"\*"))
+    exact = exactly(action, text)
     return ask("may run script or use local files, outside the jail", exact)
 
 
@@ -119,7 +120,8 @@ def _after(counts: dict[str, int], words: list[str]) -> list[str]:
         for before, word in zip(["", *words], words, strict=False)
         if not _is_option(word) and (words[0], before) != ("tab", "--label")
     ]
-    return plain[counts.get(" ".join(plain[:2])) or counts.get(plain[0]) or len(plain) :]
+    count = counts.get(" ".join(plain[:2])) or counts.get(plain[0])
+    return plain[count:] if count else []
 
 
 def _web_address(url: str) -> Address | None:

@@ -9,14 +9,15 @@ from pathlib import Path
 
 from ...core.rules import Rule
 from ...core.text import one_line
+from ...workspace.places import real_path
 from ...workspace.shell import Placement
 from ..effect import Effect
 from .files import is_guarded
 from .git import without_global_flags
 from .harmless import DISCARDED, Objection, expanded
 from .programs import READERS
-from .rules import covering, covering_path, pattern_for
-from .ruling import Action, Situation
+from .rules import covering, covering_path, exactly, pattern_for
+from .ruling import Action, Ruling, Situation, denied_by, refuse
 from .script import Command, Redirection
 from .steps import Step
 
@@ -45,7 +46,7 @@ def is_destructive(command: Command) -> bool:
     return bool(_DESTRUCTIVE.match(_bare(command)))
 
 
-def why_denied(step: Step, action: Action, situation: Situation) -> str | None:
+def denial_of(step: Step, action: Action, situation: Situation) -> Ruling | None:
     part, places, rules = step.part, situation.places, situation.deny
     if not rules:
         return None
@@ -53,13 +54,13 @@ def why_denied(step: Step, action: Action, situation: Situation) -> str | None:
         for asker in (action, LEAVING) if action.outside_jail else (action,):
             for text in (_as_rules_see(part), _bare(part)):
                 if rule := covering(rules, asker, text, denying=True):
-                    return f"the rule {rule} denies it"
+                    return denied_by(rule)
     writes = isinstance(part, Redirection) and part.writes and part.target.source not in DISCARDED
     for path in _paths_named(step):
         if places.is_denied(path) and os.path.lexists(path):
-            return f"a rule denies reading {places.shown(path)}"
+            return refuse(f"a rule denies reading {places.shown(path)}")
         if writes and (rule := covering_path(rules, _WRITING, path, places.root, denying=True)):
-            return f"the rule {rule} denies it"
+            return denied_by(rule)
     return None
 
 
@@ -71,7 +72,7 @@ def concern_about(
     if isinstance(part, Redirection):
         return _concern_about_redirection(step, part, objection, situation)
     text = _as_rules_see(part)
-    exact = Rule(action.tool, text.replace("*", r"\*"))
+    exact = exactly(action, text)
     if reason := _why_no_wildcard_covers(step, objection, situation, placement):
         return None if exact in situation.allow else Concern(reason, exact)
     rules = situation.allow
@@ -83,9 +84,8 @@ def concern_about(
         ]
     # A rule may name the command with a wrapper around it, but not a whole script that it is in.
     forms = [part, *(outer for outer in step.inside[-1:] if outer.program != "bash")]
-    if exact in situation.allow or any(
-        covering(rules, action, _as_rules_see(f), denying=False) for f in forms
-    ):
+    is_covered = any(covering(rules, action, _as_rules_see(form), denying=False) for form in forms)
+    if is_covered or exact in situation.allow:
         return None
     if objection.reason:
         return Concern(objection.reason, exact)
@@ -97,8 +97,10 @@ def _why_no_wildcard_covers(
 ) -> str | None:
     if objection.is_about_secrets:
         return objection.reason
+    if placement.jailed:  # the jail itself hides secrets, and guards .git and .piton
+        return None
     places = situation.places
-    for path in () if placement.jailed else _paths_named(step):
+    for path in _paths_named(step):
         if places.is_secret(path):
             return f"names {places.shown(path)}, which may hold secrets"
         if places.is_inside(path) and is_guarded(path, places):
@@ -109,18 +111,19 @@ def _why_no_wildcard_covers(
 def _concern_about_redirection(
     step: Step, part: Redirection, objection: Objection, situation: Situation
 ) -> Concern | None:
-    places, paths = situation.places, list(_paths_named(step))
+    places = situation.places
+    paths = list(_paths_named(step))
     is_plain_write = part.writes and part.target.is_exact and not part.target.pattern
     if not is_plain_write or any(
         not places.is_inside(path) or places.is_secret(path) or is_guarded(path, places)
         for path in paths
     ):
         return Concern(objection.reason)
+    if Rule("bash") in situation.allow:
+        return None
     for path in paths:
-        is_allowed = Rule("bash") in situation.allow or places.is_scratch(path)
-        if not (
-            is_allowed or covering_path(situation.allow, _WRITING, path, places.root, denying=False)
-        ):
+        rule = covering_path(situation.allow, _WRITING, path, places.root, denying=False)
+        if not (rule or places.is_scratch(path)):
             return Concern(objection.reason, Rule("write", pattern_for(path, places)))
     return None
 
@@ -134,7 +137,7 @@ def _paths_named(step: Step) -> Iterator[Path]:
         for folder in step.directories:
             for name in set(expanded(word, folder)):
                 names = {name, re.split("[=@]", name)[-1]} if isinstance(part, Command) else {name}
-                yield from (Path(os.path.realpath(folder / n)) for n in names if len(n) < 1000)
+                yield from (real_path(folder / n) for n in names if len(n) < 1000)
 
 
 def _as_rules_see(command: Command) -> str:
@@ -146,13 +149,11 @@ def _as_rules_see(command: Command) -> str:
 
 
 def _bare(command: Command) -> str:
-    is_git = command.program == "git"
-    return " ".join(
-        [
-            command.program,
-            *(without_global_flags(command.arguments) if is_git else command.arguments),
-        ]
-    )
+    """Without the program's folder, any variables, and git's flags before its subcommand."""
+    arguments = command.arguments
+    if command.program == "git":
+        arguments = without_global_flags(arguments)
+    return " ".join([command.program, *arguments])
 
 
 def _widened(command: Command, action: Action) -> Rule | None:
@@ -170,5 +171,6 @@ def _widened(command: Command, action: Action) -> Rule | None:
         length = 2 if (has_subcommand and not takes_names) or command.program == "git" else 1
     if _NEVER_WIDENED.fullmatch(start[:length][-1]):
         return None
-    is_plain = re.fullmatch(r"[\w./-]+( (-m )?\w[\w:.-]*)*", kept := " ".join(start[:length]))
+    kept = " ".join(start[:length])
+    is_plain = re.fullmatch(r"[\w./-]+( (-m )?\w[\w:.-]*)*", kept)
     return Rule(action.tool, f"{kept} *") if is_plain and len(start) >= length else None

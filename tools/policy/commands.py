@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...core.rules import Rule
 from ...workspace.jail.layout import MOST_MASKS
 from ...workspace.shell import Placement
-from .command_rules import LEAVING, Concern, concern_about, is_destructive, why_denied
+from .command_rules import LEAVING, Concern, concern_about, denial_of, is_destructive
 from .forbidden import is_fork_bomb, why_forbidden
 from .harmless import Objection, objection_to, tracked_secrets
 from .ruling import LOCKED_BY_PLAN, RUN, Action, Ruling, Situation, Verdict, refuse
@@ -18,8 +18,8 @@ _MOST_REASONS = 3
 def judge_command(action: Action, situation: Situation) -> Ruling:
     walk = Walk(situation.environment, frozenset([situation.directory]))
     steps = list(walk.through(parse(action.subject, situation.environment)))
-    if why := _why_refused(steps, action, situation):
-        return refuse(why)
+    if refusal := _refusal(steps, action, situation):
+        return refusal
 
     is_leaving = action.outside_jail and situation.jail == "for everything"
     placement = Placement(jailed=situation.jail == "for everything" and not is_leaving)
@@ -37,14 +37,14 @@ def judge_command(action: Action, situation: Situation) -> Ruling:
     return _question(concerns, steps, placement, is_leaving=False)
 
 
-def _why_refused(steps: list[Step], action: Action, situation: Situation) -> str | None:
+def _refusal(steps: list[Step], action: Action, situation: Situation) -> Ruling | None:
     if is_fork_bomb(action.subject):
-        return "it is a fork bomb. No mode allows that"
+        return refuse("it is a fork bomb. No mode allows that")
     for step in steps:
         if why := why_forbidden(step, situation):
-            return f"{why}. No mode allows that"
-        if why := why_denied(step, action, situation):
-            return why
+            return refuse(f"{why}. No mode allows that")
+        if denial := denial_of(step, action, situation):
+            return denial
     return None
 
 
@@ -87,7 +87,10 @@ def _question(
     if len(reasons) > _MOST_REASONS:
         reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS} more"]
     destroys = any(isinstance(step.part, Command) and is_destructive(step.part) for step in steps)
-    reasons = ["leaves the jail"] * is_leaving + ["deletes or discards work"] * destroys + reasons
+    if destroys:
+        reasons.insert(0, "deletes or discards work")
+    if is_leaving:
+        reasons.insert(0, "leaves the jail")
     rules = [concern.rule for concern in concerns if concern.rule]
     offered = tuple(dict.fromkeys(rules)) if len(rules) == len(concerns) else ()
     return Ruling(Verdict.ASK, "; ".join(reasons), offered, destroys, placement)

@@ -10,7 +10,7 @@ from ...workspace.places import Places
 from ...workspace.scope import covers
 from ..effect import Effect
 from .rules import covering_path, pattern_for
-from .ruling import LOCKED_BY_PLAN, RUN, Action, Ruling, Situation, ask, refuse
+from .ruling import LOCKED_BY_PLAN, RUN, Action, Ruling, Situation, ask, denied_by, refuse
 
 _GUARDED = {".git", ".piton", ".mcp.json"}
 
@@ -18,7 +18,8 @@ _GUARDED = {".git", ".piton", ".mcp.json"}
 def judge_read(action: Action, situation: Situation) -> Ruling:
     if action.path is None:
         return RUN
-    places, target = situation.places, target_of(action, situation.places)
+    places = situation.places
+    target = target_of(action, situation.places)
     if denial := _denial(action, target, situation):
         return denial
     if situation.mode == "yolo":
@@ -37,7 +38,8 @@ def judge_read(action: Action, situation: Situation) -> Ruling:
 
 
 def judge_change(action: Action, situation: Situation) -> Ruling:
-    places, target = situation.places, target_of(action, situation.places)
+    places = situation.places
+    target = target_of(action, situation.places)
     if denial := _denial(action, target, situation):
         return denial
     if places.is_scratch(target):
@@ -55,8 +57,10 @@ def judge_change(action: Action, situation: Situation) -> Ruling:
             )
     if writer := situation.other_writer_of(target):
         return refuse(f"{writer} is working on {places.shown(target)}. Report what it needs")
-    if situation.mode in ("plan", "yolo"):
-        return RUN if situation.mode == "yolo" else LOCKED_BY_PLAN
+    if situation.mode == "yolo":
+        return RUN
+    if situation.mode == "plan":
+        return LOCKED_BY_PLAN
     is_deletion = action.effect is Effect.DELETE
     tool = "delete" if is_deletion else "edit"
     if any(is_guarded(path, places) for path in (target, _as_named(action, places))):
@@ -73,16 +77,16 @@ def judge_change(action: Action, situation: Situation) -> Ruling:
 
 def target_of(action: Action, places: Places) -> Path:
     assert action.path is not None
-    return (places.entry if action.effect is Effect.DELETE else places.resolve)(action.path)
+    if action.effect is Effect.DELETE:
+        return places.entry(action.path)
+    return places.resolve(action.path)
 
 
 def names_secret(action: Action, places: Places) -> bool:
     """By the name that was given, or by where a symlink leads."""
     if action.path is None:
         return False
-    return places.is_secret(target_of(action, places)) or places.is_secret(
-        _as_named(action, places)
-    )
+    return any(map(places.is_secret, (target_of(action, places), _as_named(action, places))))
 
 
 def _judge_secret(action: Action, tool: str, target: Path, situation: Situation) -> Ruling:
@@ -103,7 +107,7 @@ def _denial(action: Action, target: Path, situation: Situation) -> Ruling | None
     places = situation.places
     for path in (target, _as_named(action, places)):
         if rule := covering_path(situation.deny, action, path, places.root, denying=True):
-            return refuse(f"the rule {rule} denies it")
+            return denied_by(rule)
         if places.is_denied(path):  # a change would show the file too
             return refuse(f"a rule denies reading {places.shown(path)}")
     return None

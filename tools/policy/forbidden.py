@@ -6,20 +6,18 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
+from ...workspace.places import real_path
 from .ruling import Situation
 from .script import Command, Redirection
 from .steps import Step
 from .words import Word, literal
 
 _SYSTEM = {
-    *(
-        Path("/", name)
-        for name in "bin boot dev etc home lib lib64 opt proc root sbin srv sys usr var".split()
-    ),
-    *(
-        Path("/", name)
-        for name in "Applications Library System Users usr/bin usr/sbin usr/lib".split()
-    ),
+    Path("/", name)
+    for name in """
+        bin boot dev etc home lib lib64 opt proc root sbin srv sys usr var usr/bin usr/sbin usr/lib
+        Applications Library System Users
+    """.split()
 }
 _ORDINARY_DEVICES = re.compile(
     r"/dev/(null|zero|full|tty|u?random|std(in|out|err)|(fd|shm|tcp|udp)/.*)"
@@ -39,36 +37,35 @@ def is_fork_bomb(source: str) -> bool:
 
 def why_forbidden(step: Step, situation: Situation) -> str | None:
     part = step.part
-    written = (
-        [part.target.text] * part.writes if isinstance(part, Redirection) else _written_by(part)
-    )
-    if any(_is_device(folder, name) for folder in step.directories for name in written):
+    if any(_is_device(folder, name) for folder in step.directories for name in _written_by(part)):
         return "it writes to a device"
     if isinstance(part, Redirection):
         return None
-    if part.program in _REMOVERS and any(
-        outer.program in ("xargs", "parallel") for outer in step.inside
-    ):
+    is_fed_names = any(outer.program in ("xargs", "parallel") for outer in step.inside)
+    if part.program in _REMOVERS and is_fed_names:
         return "xargs into rm deletes whatever it is fed; name the files instead"
     if part.program in _POWER or (part.program == "systemctl" and _POWER & {*part.arguments}):
         return "it stops the machine"
-    if part.program == "kill" and part.arguments[1:][-1:] == ["-1"]:
+    if part.program == "kill" and len(part.arguments) > 1 and part.arguments[-1] == "-1":
         return "it kills every process"
     for word in (each for braced in _wiped_by(part) for each in _without_braces(braced)):
         for folder in step.directories:
-            if _is_vital(path := _whole_folder(folder, word), situation):
+            path = _whole_folder(folder, word)
+            if path and _is_vital(path, situation):
                 return f"it would wreck {path}"
     return None
 
 
-def _written_by(command: Command) -> list[str]:
-    arguments = command.arguments
-    if command.program == "dd":
-        return [argument[3:] for argument in arguments if argument.startswith("of=")]
-    if command.program in ("cp", "mv", "install"):
+def _written_by(part: Command | Redirection) -> list[str]:
+    if isinstance(part, Redirection):
+        return [part.target.text] if part.writes else []
+    arguments = part.arguments
+    if part.program == "dd":
+        return [word.removeprefix("of=") for word in arguments if word.startswith("of=")]
+    if part.program in ("cp", "mv", "install"):
         return arguments[-1:]
     only_lists = {"-l", "--list"} & {*arguments}
-    return arguments if _DEVICE_WRITERS.fullmatch(command.program) and not only_lists else []
+    return arguments if _DEVICE_WRITERS.fullmatch(part.program) and not only_lists else []
 
 
 def _is_device(folder: Path, name: str) -> bool:
@@ -97,7 +94,7 @@ def _wiped_by(command: Command) -> list[Word]:
             return operands[-1:]
         case "find" if {"-delete", *_REMOVERS} & {*arguments} and not _FIND_FILTERS & {*arguments}:
             words = [word for word in command.words[1:] if word.text not in ("-H", "-L", "-P")]
-            return list(takewhile(operands.__contains__, words)) or [literal(".")]
+            return list(takewhile(lambda word: word in operands, words)) or [literal(".")]
         case _:
             return []
 
@@ -115,11 +112,9 @@ def _whole_folder(folder: Path, word: Word) -> Path | None:
     if not word.text:
         return None
     name = re.sub(r"(^|/)(\.?\*+/?)+$", r"\1.", word.text) if word.pattern else word.text
-    return Path(os.path.realpath(folder / name))
+    return real_path(folder / name)
 
 
-def _is_vital(path: Path | None, situation: Situation) -> bool:
-    home = Path(os.path.realpath(situation.environment.get("HOME", "/")))
-    return path is not None and (
-        path in _SYSTEM or path == situation.places.home or home.is_relative_to(path)
-    )
+def _is_vital(path: Path, situation: Situation) -> bool:
+    home = real_path(situation.environment.get("HOME", "/"))
+    return path in _SYSTEM or path == situation.places.home or home.is_relative_to(path)

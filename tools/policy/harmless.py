@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+from ...workspace.places import real_path
 from ...workspace.repository import enclosing_repository, may_run_programs, tracked_among
 from .git import git_reading
 from .programs import PROGRAMS
@@ -78,7 +79,8 @@ def _objection_to_command(
     if not is_fine or len(arguments) >= _MOST_MATCHES:
         return Objection()
     if command.program == "git" and arguments[:1] == ["-C"] and len(arguments) > 2:
-        folder, arguments = Path(os.path.realpath(folder / arguments[1])), arguments[2:]
+        folder = real_path(folder / arguments[1])
+        arguments = arguments[2:]
     if (reading := _reading(command.program, arguments, folder)) is None:
         return Objection()
     # Bash sorts matches its own way, so any of them may land where a path is expected.
@@ -98,8 +100,10 @@ def _objection_to_command(
 
 
 def expanded(word: Word, folder: Path) -> list[str]:
-    if word.pattern is None or word.pattern.count("/") > 8:
-        return [word.text] * (_MOST_MATCHES if word.pattern else 1)
+    if word.pattern is None:
+        return [word.text]
+    if word.pattern.count("/") > 8:  # too deep to search, so it counts as matching too much
+        return [word.text] * _MOST_MATCHES
     return sorted(islice(glob.iglob(word.pattern, root_dir=folder), _MOST_MATCHES)) or [word.text]
 
 
@@ -108,20 +112,16 @@ def _objection_to_reading(
 ) -> Objection | None:
     places = situation.places
     for name in dict.fromkeys(reading.paths):
-        path = Path(os.path.realpath(folder / name))
+        path = real_path(folder / name)
         if name in ("-", "/dev/null"):
             continue
-        if reading.depth is not Depth.NAMES and (
-            places.is_hidden(path) or places.is_hidden(folder / name)
-        ):
+        shows_content = reading.depth is not Depth.NAMES
+        if shows_content and (places.is_hidden(path) or places.is_hidden(folder / name)):
             return Objection(f"reads {name}, which may hold secrets", is_about_secrets=True)
         if not places.is_inside(path):
             return Objection(f"reads {path}, outside the workspace")
-        if (
-            reading.depth is Depth.TREE
-            and not jailed
-            and (secret := _secret_below(path, situation))
-        ):
+        sees_all_below = reading.depth is Depth.TREE and not jailed
+        if sees_all_below and (secret := _secret_below(path, situation)):
             return Objection(
                 f"could read {places.shown(secret)}, which may hold secrets", is_about_secrets=True
             )
@@ -134,17 +134,13 @@ def _objection_to_history(
     reading: Reading, folder: Path, situation: Situation, *, jailed: bool
 ) -> Objection | None:
     repository = enclosing_repository(folder)
-    paths = [Path(os.path.realpath(folder / name)) for name in reading.paths]
+    paths = [real_path(folder / name) for name in reading.paths]
     if repository is None or not all(path.is_relative_to(repository) for path in paths):
         # There `git diff` compares whole folders.
         return _objection_to_reading(
             Reading(reading.paths, Depth.TREE), folder, situation, jailed=jailed
         )
-    shown = [
-        Path(os.path.realpath(folder / n))
-        for n in reading.limited_to
-        if os.path.lexists(folder / n)
-    ]
+    shown = [real_path(folder / n) for n in reading.limited_to if os.path.lexists(folder / n)]
     for secret in tracked_secrets(folder, situation):
         if any(map(secret.is_relative_to, shown or [repository])):
             return Objection(f"could show {situation.places.shown(secret)}, which may hold secrets")
@@ -174,7 +170,7 @@ def _objection_to_running_unjailed(
 ) -> Objection | None:
     search_path = [folder / entry for entry in os.get_exec_path(situation.environment)]
     found = shutil.which(command.words[0].text, path=os.pathsep.join(map(str, search_path)))
-    if found and situation.places.is_inside(Path(os.path.realpath(found))):
+    if found and situation.places.is_inside(real_path(found)):
         return Objection(f"runs {situation.places.shown(found)}, a program in the workspace")
     if command.program == "git" and may_run_programs(folder):
         return Objection("runs git in a repository whose own settings can start programs")

@@ -102,7 +102,8 @@ _FIND_WORDS = set(
 
 
 def _find(words: list[str]) -> Reading | None:
-    paths, rest = [], words[::-1]
+    paths = []
+    rest = words[::-1]
     while rest and not rest[-1].startswith("-") and rest[-1] not in _FIND_WORDS:
         paths.append(rest.pop())
     paths = paths or ["."]

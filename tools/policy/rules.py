@@ -24,9 +24,9 @@ def names_tool(rule: Rule, action: Action, *, denying: bool) -> bool:
 def covering(rules: Iterable[Rule], action: Action, text: str, *, denying: bool) -> Rule | None:
     """`*` stands for any text, and ` *` at the end also for none."""
     for rule in rules:
-        pattern = (
-            (rule.pattern or "*").replace("[", "[[]").replace("?", "[?]").replace(r"\*", "[*]")
-        )
+        pattern = rule.pattern or "*"
+        # To fnmatch, a character in brackets stands for itself.
+        pattern = pattern.replace("[", "[[]").replace("?", "[?]").replace(r"\*", "[*]")
         matches = fnmatchcase(text, pattern) or fnmatchcase(text, pattern.removesuffix(" *"))
         if matches and names_tool(rule, action, denying=denying):
             return rule
@@ -43,6 +43,15 @@ def covering_path(
             if matches(str(path)):
                 return rule
     return None
+
+
+def in_lower_case(rules: Iterable[Rule]) -> list[Rule]:
+    return [Rule(rule.tool, rule.pattern and rule.pattern.lower()) for rule in rules]
+
+
+def exactly(action: Action, text: str) -> Rule:
+    """The rule that covers this text and no other."""
+    return Rule(action.tool, text.replace("*", r"\*"))
 
 
 def pattern_for(path: Path, places: Places) -> str:

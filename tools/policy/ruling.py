@@ -64,4 +64,8 @@ def refuse(reason: str) -> Ruling:
     return Ruling(Verdict.REFUSE, reason)
 
 
+def denied_by(rule: Rule) -> Ruling:
+    return refuse(f"the rule {rule} denies it")
+
+
 LOCKED_BY_PLAN = refuse("plan mode is on. Read what you need, then call propose_plan")

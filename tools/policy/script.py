@@ -34,6 +34,10 @@ _PLAIN_TOKEN = re.compile(
     rb"[&|()`]|;(?![;&])|[$<>]\(|(!|\{|if|then|elif|else)\s|(\}|fi)([\s;&|)<>]|$)"
 )
 _REDIRECTION = re.compile(r"\d*[<>]|&>")
+_CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0b-\x1f]")
+# What may stand between two nodes. The grammar skips more than bash does.
+_NOTHING = re.compile(b"")
+_BLANKS = re.compile(rb"[ \t]*")
 _BETWEEN_WORDS = re.compile(rb"[ \t]([ \t]|\\\n)*")
 _BETWEEN_STATEMENTS = re.compile(rb"([ \t\n]([ \t\n]|\\\n)*)?")
 
@@ -69,9 +73,9 @@ class Script:
 def parse(source: str, environment: Mapping[str, str]) -> Script:
     root = Parser(_bash()).parse(source.encode(errors="replace")).root_node
     reader = _Reader(source, environment)
-    first, last = (root.children or [root])[0], (root.children or [root])[-1]
-    outside = reader.data[: first.start_byte] + reader.data[last.end_byte :]
-    if root.has_error or outside.strip(b" \t\n") or re.search(r"[\0-\x08\x0b-\x1f]", source):
+    nodes = root.children or [root]
+    outside = reader.data[: nodes[0].start_byte] + reader.data[nodes[-1].end_byte :]
+    if root.has_error or outside.strip(b" \t\n") or _CONTROL_CHARACTER.search(source):
         reader.script.doubts.append("cannot be parsed")
     reader.visit(root, is_certain=True, depth=0)
     if root.has_error:  # bash may still run some of it, so denials get a rough reading as well
@@ -87,9 +91,10 @@ def _bash() -> Language:
 
 class _Reader:
     def __init__(self, source: str, environment: Mapping[str, str]) -> None:
-        self.script, self.data = Script(), source.encode(errors="replace")
+        self.script = Script()
+        self.data = source.encode(errors="replace")
         self._words = WordReader(source, environment)
-        self._newest: Command | None = None
+        self._newest: Command | None = None  # the one that a redirection would belong to
 
     def visit(self, node: Node, *, is_certain: bool, depth: int) -> None:
         if depth > _DEEPEST:
@@ -116,11 +121,8 @@ class _Reader:
                 self._doubt_unless(_PLAIN_TOKEN.match(self.data, child.start_byte) is not None)
                 self._doubt_unless(source_of(child) == child.type)
                 continue
-            if (
-                before
-                and before.is_named
-                and child.type not in ("comment", "elif_clause", "else_clause")
-            ):
+            may_follow_at_once = child.type in ("comment", "elif_clause", "else_clause")
+            if before and before.is_named and not may_follow_at_once:
                 # Two statements need a line break between them, and a redirection must have none.
                 is_apart = b"\n" in self._gap(before, child).replace(b"\\\n", b"")
                 self._doubt_unless(is_apart != child.type.endswith("_redirect"))
@@ -132,23 +134,21 @@ class _Reader:
             self._newest = None
 
     def _command(self, node: Node, is_certain: bool, depth: int) -> None:
-        command, redirections = Command([], is_certain=is_certain), []
+        command = Command([], is_certain=is_certain)
+        redirections = []
         for before, child in pairwise(node.children):
-            is_attached = child.type.endswith("_redirect") and not self._gap(before, child)
-            self._doubt_unless(
-                is_attached or bool(_BETWEEN_WORDS.fullmatch(self._gap(before, child)))
-            )
+            gap = self._gap(before, child)
+            is_attached = child.type.endswith("_redirect") and not gap
+            self._doubt_unless(is_attached or bool(_BETWEEN_WORDS.fullmatch(gap)))
         for child in node.children:
             if child.type == "variable_assignment":
                 command.assignments.append(self._assignment(child, depth))
             elif child.type.endswith("_redirect"):
                 redirections.append(child)
+            elif child.type == "command_name":
+                command.words.append(self._word(child.child(0) or child, depth))
             else:
-                command.words.append(
-                    self._word(
-                        child.child(0) or child if child.type == "command_name" else child, depth
-                    )
-                )
+                command.words.append(self._word(child, depth))
         self.script.parts.append(command)
         for redirection in redirections:
             self._newest = command
@@ -156,9 +156,11 @@ class _Reader:
         self._newest = command
 
     def _test(self, node: Node, depth: int) -> None:
-        leaves, waiting = [], node.children[::-1]
+        leaves = []
+        waiting = node.children[::-1]
         while waiting:
-            if (child := waiting.pop()).type in ("unary_expression", "binary_expression"):
+            child = waiting.pop()
+            if child.type in ("unary_expression", "binary_expression"):
                 waiting += child.children[::-1]
             else:
                 leaves.append(child)
@@ -168,9 +170,10 @@ class _Reader:
         self._newest = None
 
     def _assignment(self, node: Node, depth: int) -> tuple[str, Word]:
-        name, value = source_of(node).partition("=")[0], node.child_by_field_name("value")
+        name = source_of(node).partition("=")[0]
+        value = node.child_by_field_name("value")
         self._doubt_unless(name.isidentifier() and name.isascii())
-        self._check_gaps(node.children, re.compile(b""))
+        self._check_gaps(node.children, _NOTHING)
         word = self._word(value, depth) if value else literal("")
         self._words.assigned[name] = word.text
         return name, word
@@ -184,14 +187,15 @@ class _Reader:
             return
         tokens = [child for child in node.children if child.type != "file_descriptor"]
         self._doubt_unless(all(source_of(c).isdigit() for c in node.children if c not in tokens))
-        self._check_gaps(tokens[:2], re.compile(rb"[ \t]*"))
+        self._check_gaps(tokens[:2], _BLANKS)
         self._check_gaps(tokens[1:], _BETWEEN_WORDS)
-        operator, words = tokens[0].type, [self._word(child, depth) for child in tokens[1:]]
+        operator = tokens[0].type
+        words = [self._word(child, depth) for child in tokens[1:]]
         if words and not operator.endswith("-"):
             target = words.pop(0)
-            if operator == "<<<" and command:
-                command.fed = target.text
             if operator == "<<<":
+                if command:
+                    command.fed = target.text
                 self.script.parts.append(Command([literal("echo"), target]))  # it reveals as much
             elif not (operator.endswith("&") and target.source.isdigit()):
                 self.script.parts.append(Redirection(target, writes=">" in operator))
@@ -229,14 +233,15 @@ class _Reader:
         if not word.is_understood or (node.is_named and node.type not in WORD_TYPES):
             self._doubt("uses an expansion that is not judged")
         if node.type == "concatenation":
-            self._check_gaps(node.children, re.compile(b""))
+            self._check_gaps(node.children, _NOTHING)
         self._substitutions(node, depth)
         return word
 
     def _substitutions(self, node: Node, depth: int) -> None:
         waiting = [node]
         while waiting:
-            if (inner := waiting.pop()).type in ("command_substitution", "process_substitution"):
+            inner = waiting.pop()
+            if inner.type in ("command_substitution", "process_substitution"):
                 self.visit(inner, is_certain=False, depth=depth)
             else:
                 waiting += inner.named_children[::-1]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...workspace.places import real_path
 from .script import Command, Redirection, Script
 from .wrappers import inner_scripts
 
@@ -33,7 +34,8 @@ class Walk:
     def through(
         self, script: Script, inside: tuple[Command, ...] = (), *, is_judged: bool = True
     ) -> Iterator[Step]:
-        self.doubts += script.doubts if is_judged else []
+        if is_judged:
+            self.doubts += script.doubts
         if len(inside) > _DEEPEST:
             self.doubts.append("is nested too deeply")
             return
@@ -54,7 +56,7 @@ class Walk:
     def _move(self, cd: Command, *, is_certain: bool) -> None:
         operands = [word for word in cd.words[1:] if word.text not in ("-P", "-L", "--")]
         target = operands[0].text if operands else self.environment.get("HOME", "/")
-        reached = {Path(os.path.realpath(folder / target)) for folder in self.directories}
+        reached = {real_path(folder / target) for folder in self.directories}
         succeeds = len(cd.words) <= 2 and all(os.access(f"{f}/.", os.X_OK) for f in reached)
         if is_certain and succeeds:
             self.directories = frozenset(reached)

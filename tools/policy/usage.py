@@ -38,16 +38,16 @@ class Usage:
 
     short: str = ""
     long: str = ""
-    joins_values: bool = (
-        True  # as in -n5; a program that does not use getopt may read that otherwise
-    )
+    joins_values: bool = True  # as in -n5, which a program without getopt may read otherwise
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(self.short + other.short, f"{self.long} {other.long}")
 
     def parse(self, words: list[str]) -> Arguments | None:
         """None if any flag is not listed, even as an abbreviation."""
-        parsed, rest, long = Arguments({}, []), words[::-1], self.long.split()
+        parsed = Arguments({}, [])
+        rest = words[::-1]
+        long = self.long.split()
         while rest:
             word = rest.pop()
             if word == "--":
@@ -58,7 +58,9 @@ class Usage:
                 name, equals, value = word[2:].partition("=")
                 if name not in long and f"{name}=" not in long:
                     return None
-                value = rest.pop() if not equals and name not in long and rest else value
+                takes_next_word = not equals and name not in long
+                if takes_next_word and rest:
+                    value = rest.pop()
                 parsed.flags.setdefault(f"--{name}", []).append(value)
             elif word.startswith("-") and word != "-":
                 if not self._take_letters(word[1:], rest, parsed):
@@ -72,9 +74,9 @@ class Usage:
             if letter == ":" or not (letter in self.short or letter.isdigit()):
                 return False
             values = parsed.flags.setdefault(f"-{letter}", [])
-            if f"{letter}:" in self.short and len(letters) > 1 and not self.joins_values:
-                return False
             if f"{letter}:" in self.short:
+                if len(letters) > 1 and not self.joins_values:
+                    return False
                 values.append(letters[index + 1 :] or (rest.pop() if rest else ""))
                 break
         return True

@@ -8,8 +8,8 @@ from ...core.rules import Rule
 from ...core.settings import Settings
 from ...workspace.web.address import Address
 from ..effect import Effect
-from .rules import covering
-from .ruling import RUN, Action, Ruling, Situation, ask, refuse
+from .rules import covering, in_lower_case
+from .ruling import RUN, Action, Ruling, Situation, ask, denied_by
 
 _HOST, _PRIVATE = "web_fetch", "private_address"
 
@@ -32,23 +32,25 @@ def judge_address(address: Address, situation: Situation | Permissions, *, priva
     private = private or address.is_private
     for kind in (_HOST, _PRIVATE) if private else (_HOST,):
         if rule := _covering(situation.deny, kind, address):
-            return refuse(f"the rule {rule} denies it")
+            return denied_by(rule)
     where = f"{address.endpoint}, on this computer or a private network"
     reason = f"reaches {where if private else address.host}"
-    if situation.mode in ("plan", "yolo"):
-        return RUN if situation.mode == "yolo" else ask(reason)
+    if situation.mode == "yolo":
+        return RUN
+    if situation.mode == "plan":
+        return ask(reason)
     # No wildcard in the place of the tool lets a private address through.
     allow = {_HOST: situation.allow, _PRIVATE: [r for r in situation.allow if r.tool == _PRIVATE]}
     needed = [] if address.is_private else [Rule(_HOST, address.host)]
-    needed += [Rule(_PRIVATE, address.endpoint)] if private else []
+    if private:
+        needed.append(Rule(_PRIVATE, address.endpoint))
     missing = [rule for rule in needed if not _covering(allow[rule.tool], rule.tool, address)]
     return ask(reason, *missing) if missing else RUN
 
 
 def _covering(rules: Iterable[Rule], kind: str, address: Address) -> Rule | None:
     """A pattern is for a host, or for a host and its port, in either case."""
-    lowered = [Rule(rule.tool, rule.pattern and rule.pattern.lower()) for rule in rules]
+    lowered = in_lower_case(rules)
     action = Action(kind, Effect.OTHER)
-    return covering(lowered, action, address.host, denying=False) or covering(
-        lowered, action, address.endpoint, denying=False
-    )
+    by_host = covering(lowered, action, address.host, denying=False)
+    return by_host or covering(lowered, action, address.endpoint, denying=False)

@@ -58,7 +58,9 @@ class WordReader:
         self.assigned: dict[str, str] = {}  # by the script so far
 
     def read(self, node: Node) -> Word:
-        self._text, self._pattern, self._bare = "", "", ""
+        self._text = ""
+        self._pattern = ""  # the same as a glob, in which what was quoted is escaped
+        self._bare = ""  # the same with _ for each character that was quoted
         self._is_exact = self._is_understood = True
         self._variables: list[str] = []
         pieces = node.children if node.type == "concatenation" else [node]
@@ -99,14 +101,13 @@ class WordReader:
             if escaped:
                 self._quoted(escaped)
             else:
-                self._text, self._pattern, self._bare = (
-                    self._text + plain,
-                    self._pattern + plain,
-                    self._bare + plain,
-                )
+                self._text += plain
+                self._pattern += plain
+                self._bare += plain
 
     def _double_quoted(self, node: Node) -> None:
-        data, position = node.text or b"", 1
+        data = node.text or b""
+        position = 1
         self._is_understood &= data.startswith(b'"')
         for child in node.named_children:
             if child.type != "string_content":
@@ -122,7 +123,8 @@ class WordReader:
         self._quoted(re.sub(r'\\([$`"\\])|\\\n', r"\1", text))
 
     def _expansion(self, node: Node) -> None:
-        source, self._is_exact = source_of(node), False
+        source = source_of(node)
+        self._is_exact = False
         if variable := _PLAIN_VARIABLE.fullmatch(source.strip()):
             name = variable[1] or variable[2]
             self._variables.append(name)
@@ -134,9 +136,8 @@ class WordReader:
             self._quoted(self._likely_value(name) or (UNKNOWN if default is None else default))
             return
         is_substitution = node.type in ("command_substitution", "process_substitution")
-        is_nested = source.lstrip().startswith("`") and bool(
-            re.search(r"[\\'\"#`]", source.strip()[1:-1])
-        )
+        is_in_backticks = source.lstrip().startswith("`")
+        is_nested = is_in_backticks and bool(re.search(r"[\\'\"#`]", source.strip()[1:-1]))
         is_inert = node.type in ("brace_expression", "ansi_c_string") and "\\'" not in source
         self._is_understood &= (is_substitution and not is_nested) or is_inert
         self._quoted(UNKNOWN)

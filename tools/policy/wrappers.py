@@ -43,7 +43,8 @@ class Inner:
 
 
 def inner_scripts(command: Command, environment: Mapping[str, str]) -> Iterator[Inner]:
-    program, arguments = command.program, command.words[1:]
+    program = command.program
+    arguments = command.words[1:]
     if program == "command" and command.arguments[:1] in (["-v"], ["-V"]):
         return  # it only looks the name up
     if program in _WRAPPERS:
@@ -61,7 +62,8 @@ def inner_scripts(command: Command, environment: Mapping[str, str]) -> Iterator[
 
 
 def _unwrapped(wrapper: _Wrapper, program: str, words: list[Word], fed: str) -> Iterator[Inner]:
-    rest, is_transparent = list(words), wrapper.harmless is not None
+    rest = list(words)
+    is_transparent = wrapper.harmless is not None
     while rest and rest[0].text.startswith("-"):
         flag = rest.pop(0).text
         is_transparent &= flag in (wrapper.harmless or "").split()
@@ -85,9 +87,8 @@ def _shell_scripts(command: Command, environment: Mapping[str, str]) -> Iterator
             source = next((w for w in words[index + 1 :] if not w.text.startswith("-")), words[-1])
             # Only bash reads a script as this grammar does.
             is_plain = [command.program, *command.arguments] == ["bash", "-c", source.text]
-            yield Inner(
-                parse(source.text, environment), is_plain and source.is_exact and not source.pattern
-            )
+            is_transparent = is_plain and source.is_exact and not source.pattern
+            yield Inner(parse(source.text, environment), is_transparent)
             return
     if command.fed:
         yield Inner(parse(command.fed, environment), is_transparent=False)
