@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -245,6 +246,21 @@ async def test_waiting_for_a_sub_agent_is_off_the_clock():
             has_outlived_it = True
             await asyncio.Event().wait()
     assert has_outlived_it
+
+
+async def test_a_parent_stays_off_the_clock_while_its_sub_agent_tries_again(start, model):
+    def slowly(turn):
+        return lambda request: time.sleep(1.6) or turn
+
+    seen = cast(
+        model,
+        main=[_task("ant"), say("Done.")],
+        ant=[_task("bee"), say("Ant.")],
+        bee=[fail(400), slowly(fail(400)), slowly(say("Bee."))],
+    )
+    await (await start(agent_timeout=3)).run("Go.")
+    assert "took over 3 s" not in seen["ant"][-1].text
+    assert seen["ant"][-1].results[0].startswith("Bee.")
 
 
 async def test_a_role_file_cannot_widen_by_accident_or_replace_another(start, model, repo, home):

@@ -9,6 +9,7 @@ class Clock:
     def __init__(self, seconds: float) -> None:
         self._left = seconds
         self._limit: asyncio.Timeout | None = None
+        self._waits = 0  # they nest: a worker takes the write lock in its waiting parent's name
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -23,10 +24,12 @@ class Clock:
     @contextmanager
     def stopped(self) -> Iterator[None]:
         self._stop()
+        self._waits += 1
         try:
             yield
         finally:
-            if self._limit and not self._limit.expired():
+            self._waits -= 1
+            if not self._waits and self._limit and not self._limit.expired():
                 self._limit.reschedule(asyncio.get_running_loop().time() + self._left)
 
     def _stop(self) -> None:
