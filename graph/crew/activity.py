@@ -15,7 +15,8 @@ class Activity:
         self._conditions: list[Condition] = []
 
     def add(self, agents: int) -> None:
-        self._busy, self._changes = self._busy + agents, self._changes + 1
+        self._busy += agents
+        self._changes += 1
 
     @contextmanager
     def idle(self) -> Iterator[None]:
@@ -42,4 +43,4 @@ class Activity:
         before = self._changes
         if self._busy > 0 or any([await condition() for condition in [*self._conditions]]):
             return False
-        return self._changes == before
+        return self._changes == before  # nobody woke while the conditions were being asked

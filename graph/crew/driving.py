@@ -2,49 +2,44 @@
 
 import asyncio
 from contextlib import aclosing, suppress
-from typing import TYPE_CHECKING
 
 from ...core import events
 from ...core.events import AgentProgress, Done, Failure
 from ...core.text import one_line
 from ...nodes.services import Services
+from ..session import Session
 from ..thread import NOTHING_UNFINISHED
-
-if TYPE_CHECKING:
-    from ..session import Session
-    from .crew import SessionCrew
+from .roster import Roster
 
 
 class Driver:
-    def __init__(
-        self, crew: "SessionCrew", call: str, session: "Session", services: Services
-    ) -> None:
-        self._crew, self._call, self._session, self._services = crew, call, session, services
-        self._clock = crew.clock_of(services)
+    def __init__(self, roster: Roster, call: str, session: Session, services: Services) -> None:
+        self._roster, self._call, self._session, self._services = roster, call, session, services
+        self._clock = roster.clock_of(services)
 
-    async def drive(self, message: str | None, places: asyncio.Semaphore) -> Done:
+    async def drive(self, message: str | None, slots: asyncio.Semaphore) -> Done:
         while True:
-            async with places:
-                done, message = await self._run(message), None
+            async with slots:
+                done = await self._run(message)
+            message = None
             if done.status != "needs_approval":
                 return done
             self.tell("waiting for you")
-            await self._crew.raise_questions(done.pending)
+            await self._roster.raise_questions(done.pending)
 
             async def is_answered(asked: int = len(done.pending)) -> bool:
                 return len(await self._session.pending()) < asked or not asked
 
-            if not await self._crew.activity.wait_until(is_answered):
+            if not await self._roster.activity.wait_until(is_answered):
                 return done
 
     def tell(self, doing: str) -> None:
         record = self._services.record
         assert record.attempt
-        name, steps = (
-            record.attempt.brief.member or record.attempt.brief.role.name,
-            self._services.state.step,
-        )
-        self._crew.root.emit(AgentProgress(self._call, record.id, name, doing, steps, record.usage))
+        brief, steps = record.attempt.brief, self._services.state.step
+        name = brief.member or brief.role.name
+        progress = AgentProgress(self._call, record.id, name, doing, steps, record.usage)
+        self._roster.root.emit(progress)
 
     async def _run(self, message: str | None) -> Done:
         with suppress(TimeoutError):
@@ -65,8 +60,8 @@ class Driver:
             case events.Retrying():
                 self.tell(f"retrying in {event.seconds:.0f} s")
             case events.Notice() if event.text != NOTHING_UNFINISHED:
-                self._crew.root.emit(events.Notice(f"{self._session.id}: {event.text}"))
+                self._roster.root.emit(events.Notice(f"{self._session.id}: {event.text}"))
             case events.Traffic():
-                self._crew.root.emit(event)
+                self._roster.root.emit(event)
             case _:
                 pass
