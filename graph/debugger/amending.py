@@ -51,15 +51,14 @@ async def amended(
         "head": copies.get(state.head, state.head),
         "calls": [call | {"entry": copies.get(call["entry"], call["entry"])} for call in calls],
     }
-    if amendment.message is not None and (next_node is None or state.message):
-        return update | {
-            "message": f"{waiting_message}\n\n{storable(amendment.message)}".strip()
-        }, "plan"
     if amendment.message is not None:
-        update["head"] = await services.log.append(
-            update["head"], Said(storable(amendment.message))
-        )
-    return update, "approve" if calls and not state.message else next_node and "plan"
+        added = storable(amendment.message)
+        if next_node is None or state.message:  # it begins a turn, or joins one that is about to
+            return update | {"message": f"{waiting_message}\n\n{added}".strip()}, "plan"
+        update["head"] = await services.log.append(update["head"], Said(added))
+    if calls and not state.message:
+        return update, "approve"
+    return update, "plan" if next_node else None
 
 
 def _reworded(entry_id: int, text: str, path: list[Entry]) -> Message:
@@ -80,7 +79,8 @@ def _with_arguments(
         return call
     reply = mended.get(call["entry"], services.log[call["entry"]].message)
     assert isinstance(reply, Reply)
-    old = (made := reply.calls[call["index"]]).meant
+    made = reply.calls[call["index"]]
+    old = made.meant
     given = json.loads(old.arguments) | amendment.arguments[call["id"]]
     arguments = {name: value for name, value in given.items() if value is not None}
     try:

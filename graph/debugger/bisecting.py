@@ -46,7 +46,8 @@ class Bisection:
 
     async def run(self) -> Culprit:
         points = await self._states_of_the_files()
-        good, bad, skipped = 0, len(points) - 1, set[int]()
+        good, bad = 0, len(points) - 1
+        skipped: set[int] = set()
         if await self._passes(points[bad]) is not False:
             raise BisectFailed(
                 "The command does not fail after the last step, so no step broke it."
@@ -99,15 +100,14 @@ class Bisection:
             code, said = await self._outcome()
         finally:
             await to_the_end(self._put_back(way_back, snapshot))
-        verdict = (
-            "cannot tell"
-            if code == _SKIP
-            else f"fails ({one_line(said, 80)})"
-            if code
-            else "passes"
-        )
+        if code == _SKIP:
+            passes, verdict = None, "cannot tell"
+        elif code:
+            passes, verdict = False, f"fails ({one_line(said, 80)})"
+        else:
+            passes, verdict = True, "passes"
         self.report(f"after step {point.state.step}: {verdict}")
-        return None if code == _SKIP else code == 0
+        return passes
 
     async def _put_back(self, way_back: list[FileChange], snapshot: int) -> None:
         tracker = self.services.tracker
@@ -166,19 +166,14 @@ class Bisection:
         log, earlier = self.services.log, await self.timeline.before(point)
         changes = changes_in(log.between(earlier.state.files if earlier else 0, point.state.files))
         replies = [e.message for e in log.path(point.state.head) if isinstance(e.message, Reply)]
-        reasoning = (
-            "\n".join(filter(None, [replies[-1].thought, replies[-1].text])) if replies else ""
-        )
-        reasoning = point.summary if point.is_by_hand else reasoning  # a revert, and no step
+        reasoning = ""
+        if point.is_by_hand:  # a revert, and no step
+            reasoning = point.summary
+        elif replies:
+            reasoning = "\n".join(filter(None, [replies[-1].thought, replies[-1].text]))
+        files = sorted({change.path for change in changes})
         diff = "".join(map(self.timeline.diff_of, changes))
-        return Culprit(
-            point.state.step,
-            point.name,
-            sorted({c.path for c in changes}),
-            reasoning,
-            diff,
-            untested,
-        )
+        return Culprit(point.state.step, point.name, files, reasoning, diff, untested)
 
 
 def _reversed(changes: list[FileChange]) -> list[FileChange]:

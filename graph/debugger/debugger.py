@@ -54,7 +54,8 @@ class Debugger:
         """Raises `RewindRefused`, having changed nothing, at a clash or if git has moved."""
         waiting = () if "calls" in plan.update else self._services.record.pending
         await restoring.apply(plan, self._thread, self._services, force=force, leave_out=leave_out)
-        self.rewrites += "head" in plan.update
+        if "head" in plan.update:
+            self.rewrites += 1
         await self._raise_questions(waiting)
         return plan
 
@@ -70,18 +71,17 @@ class Debugger:
         line = await self._timeline.lineage()
         # Of several checkpoints at which one message waited, the first.
         asked = [
-            b
-            for a, b in pairwise([None, *line])
-            if b and b.state.message and not (a and a.state.message)
+            point
+            for earlier, point in pairwise([None, *line])
+            if point and point.state.message and not (earlier and earlier.state.message)
         ]
         if not asked:
             raise UsageError("There is no turn to undo.")
-        plan = await self._plan_going_to(asked[-1], now)
-        is_unfinished = bool(asked[-1].state.calls)
-        plan.account, plan.next = (
-            f"undid: {asked[-1].state.message[:200]}",
-            "approve" if is_unfinished else None,
-        )
+        target = asked[-1]
+        plan = await self._plan_going_to(target, now)
+        is_unfinished = bool(target.state.calls)
+        plan.account = f"undid: {target.state.message[:200]}"
+        plan.next = "approve" if is_unfinished else None
         plan.update |= {
             "message": "",
             "answered": not is_unfinished,
@@ -119,9 +119,8 @@ class Debugger:
     ) -> str:
         """Returns the new checkpoint. See `Amendment` for the fields."""
         amendment = Amendment(arguments or {}, texts or {}, message, model)
-        if not (
-            changed := [name for name, value in asdict(amendment).items() if value or value == ""]
-        ):
+        changed = [name for name, value in asdict(amendment).items() if value or value == ""]
+        if not changed:
             raise UsageError("Nothing was changed.")
         now = await self.settle()
         update, next_node = await amended(amendment, now.state, now.next, self._services)
@@ -131,7 +130,8 @@ class Debugger:
         """Write a checkpoint, and give its name. A question that was waiting is asked again."""
         waiting = self._services.record.pending
         await self._thread.write_checkpoint(update, next_node)
-        self.rewrites += "head" in update
+        if "head" in update:
+            self.rewrites += 1
         checkpoint = (await self._timeline.at()).name
         await self._raise_questions(waiting)
         return checkpoint
@@ -174,8 +174,13 @@ class Debugger:
     async def _plan_going_to(
         self, target: Point, now: Point, *, files: bool = True, chat: bool = True
     ) -> Plan:
-        part = "" if files and chat else " the files" if files else " the conversation"
-        plan = Plan(f"rewound{part} to {target.name}", {}, now.next)
+        if files and chat:
+            what, parts = "rewound", ["chat", "files"]
+        elif files:
+            what, parts = "rewound the files", ["files"]
+        else:
+            what, parts = "rewound the conversation", ["chat"]
+        plan = Plan(f"{what} to {target.name}", {}, now.next)
         since = self._services.log.since(target.state.files + 1)
         if files:
             await restoring.plan_files(plan, since, changes_in(since), self._services)
@@ -187,14 +192,10 @@ class Debugger:
             mint = self._services.record.new_execution_id
             unanswered = ({k: v for k, v in c.items() if k != "answer"} for c in target.state.calls)
             calls = [call | {"id": mint()} for call in unanswered]
-            plan.update = asdict(target.state) | {
-                "calls": calls,
-                "jobs": now.state.jobs,
-            }
+            plan.update = asdict(target.state) | {"calls": calls, "jobs": now.state.jobs}
             plan.next = "approve" if target.next == "execute" else target.next
             if not files and changes_in(since):
                 plan.update["note"] = restoring.UNREMEMBERED_CHANGES
-        parts = ["chat"] * chat + ["files"] * files
         plan.update["rewinds"] = {part: [now.number + 1, target.number] for part in parts}
         plan.update["account"] = plan.account
         return plan

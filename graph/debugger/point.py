@@ -1,3 +1,5 @@
+"""A LangGraph checkpoint, as the debugger reads it."""
+
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,8 +12,6 @@ _TRIGGER = "branch:to:"
 
 @dataclass(frozen=True)
 class Point:
-    """A checkpoint."""
-
     number: int
     state: State
     next: str | None  # the node about to run

@@ -73,19 +73,21 @@ async def plan_files(
     plan.not_restored += dict.fromkeys(
         f"what step {r.step} changed: {r.not_covered}" for r in results if r.not_covered
     )
-    if effects := sorted(
-        dict.fromkeys(r.effect for r in results if r.effect), key=lambda e: not _GOES_FAR.search(e)
-    ):
-        plan.not_restored += [
-            f"anything outside the workspace done by: {e}" for e in effects[:_MOST_NAMED]
-        ]
-        plan.not_restored += [f"the same for {len(effects) - _MOST_NAMED} more calls"] * (
-            len(effects) > _MOST_NAMED
-        )
-    if any(r.effect is not None for r in results) and (
-        skipped := await asyncio.to_thread(tracker.not_covered)
-    ):
-        plan.not_restored.append(f"what snapshots skip: {', '.join(skipped[:_MOST_NAMED])}")
+    plan.not_restored += _effects_outside(results)
+    if any(result.effect is not None for result in results):  # a command has run
+        skipped = await asyncio.to_thread(tracker.not_covered)
+        if skipped:
+            plan.not_restored.append(f"what snapshots skip: {', '.join(skipped[:_MOST_NAMED])}")
+
+
+def _effects_outside(results: list[Result]) -> list[str]:
+    """Those likeliest to have reached beyond this machine come first."""
+    effects = list(dict.fromkeys(result.effect for result in results if result.effect))
+    effects.sort(key=lambda effect: not _GOES_FAR.search(effect))
+    lines = [f"anything outside the workspace done by: {e}" for e in effects[:_MOST_NAMED]]
+    if len(effects) > _MOST_NAMED:
+        lines.append(f"the same for {len(effects) - _MOST_NAMED} more calls")
+    return lines
 
 
 def git_before(entries: list[Entry]) -> str | None:
@@ -96,14 +98,18 @@ def git_before(entries: list[Entry]) -> str | None:
 def check_git(plan: Plan, entries: list[Entry], services: Services) -> None:
     """Files from before a commit or a checkout do not belong on top of it."""
     then = git_before(entries)
-    if then is None or then == (now := git_position(services.places.root)) or now is None:
+    if then is None:
         return
-    (branch, commit), is_other_branch = then.split(), then.split()[0] != now.split()[0]
+    now = git_position(services.places.root)
+    if now is None or now == then:
+        return
+    branch, commit = then.split()
     if branch == "HEAD":
         commands = [f"git checkout --detach {commit}"]
     else:
         back = f"git reset {commit}" if commit != "none" else "git update-ref -d HEAD && git reset"
-        commands = [f"git checkout {shlex.quote(branch)}"] * is_other_branch + [back]
+        is_same_branch = branch == now.split()[0]
+        commands = [back] if is_same_branch else [f"git checkout {shlex.quote(branch)}", back]
     plan.git_has_moved = (
         f"git was at {then}, and is now at {now}. To match, run: {' && '.join(commands)}"
     )
@@ -148,8 +154,6 @@ async def finish(restoring: Restoring, thread: Thread, services: Services) -> li
 
 def names(changes: list[FileChange]) -> str:
     listed = ", ".join(change.path for change in changes[:_MOST_NAMED])
-    return (
-        listed
-        if len(changes) <= _MOST_NAMED
-        else f"{counted(len(changes), 'file')}, such as {listed}"
-    )
+    if len(changes) <= _MOST_NAMED:
+        return listed
+    return f"{counted(len(changes), 'file')}, such as {listed}"

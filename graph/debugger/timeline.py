@@ -107,11 +107,9 @@ class Timeline:
                     "changed_files": sorted({change.path for change in changes}),
                 }
             )
-        return [
-            r
-            for r in rows
-            if path is None or any(self._is_under(f, path) for f in r["changed_files"])
-        ]
+        if path is None:
+            return rows
+        return [row for row in rows if any(self._is_under(f, path) for f in row["changed_files"])]
 
     async def inspect(self, reference: str | None = None) -> Json:
         point, log = await self.at(reference), self.journal.log
@@ -150,14 +148,11 @@ class Timeline:
                 e for e in log.path(head, after=state.cut["folded"]) if isinstance(e.message, Reply)
             ]
             head = replies[-1].parent if replies else head
-        waiting = [
-            Said(text) for text in (state.message, state.note) if point.next in ("plan", "llm")
-        ]
+        waiting = [Said(state.message), Said(state.note)] if point.next in ("plan", "llm") else []
         messages: list[Sendable] = messages_in_view(log, head, state.cut, waiting)
         preambles = await self.journal.preambles.by_key()
-        preamble = preambles.get(
-            state.prompt["preamble"] if state.prompt else min(preambles, default="")
-        )
+        digest = state.prompt["preamble"] if state.prompt else min(preambles, default="")
+        preamble = preambles.get(digest)
         if preamble is None:
             raise UsageError("No request has been planned yet. Run one node with `piton step`.")
         return {
@@ -177,9 +172,8 @@ class Timeline:
             )
         on_line = {point.number for point in _lineage(points, "chat", with_targets=True)}
         spans = [(a.state.files, b.state.files) for a, b in pairwise(points) if b.number in on_line]
-        entries = (
-            e for span in [*spans, (points[-1].state.files, log.newest)] for e in log.between(*span)
-        )
+        spans.append((points[-1].state.files, log.newest))
+        entries = (entry for span in spans for entry in log.between(*span))
         return [e for e in entries if isinstance(e.message, Result) and e.message.step == step]
 
     async def changes(self, step: int | None = None, path: str | None = None) -> list[FileChange]:
@@ -217,18 +211,14 @@ class Timeline:
     def diff_of(self, change: FileChange) -> str:
         versions = (change.before, change.after)
         before, after = (self.tracker.content(version) for version in versions)
-        is_missing = any(
-            v and content is None for v, content in zip(versions, (before, after), strict=True)
-        )
+        is_missing = (change.before and before is None) or (change.after and after is None)
         if is_missing or not all(map(is_kept, versions)):
             return f"{change.path} changed; its content was not kept here.\n"
-        if before == after:
-            return (
-                f"{change.path}: mode {change.before[:3]} became {change.after[:3]}.\n"
-                if change.before and change.after
-                else ""
-            )
-        return unified_diff(change.path, before, after)
+        if before != after:
+            return unified_diff(change.path, before, after)
+        if change.before and change.after:
+            return f"{change.path}: mode {change.before[:3]} became {change.after[:3]}.\n"
+        return ""
 
     def _is_under(self, name: str, path: str) -> bool:
         """`path` may be absolute, or start at the workspace's root or the working directory."""
