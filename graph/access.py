@@ -46,10 +46,10 @@ class Access:
 
     async def set_mode(self, mode: Mode) -> None:
         """Approving a plan returns to the mode that was left for it."""
-        is_entering_plan = mode == "plan" != self.mode
-        await self._services.configure(
-            mode=mode, **({"mode_after_plan": self.mode} if is_entering_plan else {})
-        )
+        if mode == "plan" and self.mode != "plan":
+            await self._services.configure(mode=mode, mode_after_plan=self.mode)
+        else:
+            await self._services.configure(mode=mode)
 
     async def add_folder(self, folder: str | os.PathLike[str]) -> None:
         named = self._services.places.as_named(os.fspath(folder))

@@ -14,6 +14,7 @@ from ..core.events import Notice, Question
 from ..core.home import piton_home
 from ..core.messages import Json
 from ..core.rules import Rule
+from ..core.settings import Settings
 from ..core.text import storable
 from ..nodes.services import Services
 from ..providers.model import Model
@@ -22,7 +23,6 @@ from ..storage.journal import Journal
 from ..storage.log import changes_in
 from ..storage.opening import open_index
 from ..storage.sessions import SessionIndex, SessionRecord
-from ..storage.telemetry import SpanSender
 from ..tools.tool import Tool
 from ..tools.toolbox import Toolbox
 from ..workspace.arrival import arrive
@@ -34,7 +34,7 @@ from .crew.crew import SessionCrew
 from .debugger.timeline import Timeline
 from .feed import Feed
 from .session import Session
-from .spans import Spans
+from .spans import Telemetry
 from .wiring import build_graph
 
 
@@ -53,13 +53,14 @@ class Agent:
         self._directory, self._directory_was_given = existing_folder(cwd), cwd is not None
         self._toolbox = Toolbox(tools)
         self._trust_project, self._on_progress = trust_project, on_progress
+        # `model` is a setting if it is a name, and may also be an object to use as it is.
         self._model = settings.pop("model") if isinstance(settings.get("model"), Model) else None
         self._given = {name: value for name, value in settings.items() if value is not None}
         if folders := self._given.get("add_dirs"):
             self._given["add_dirs"] = [str(existing_folder(f, "--add-dir")) for f in folders]
         self._home = piton_home()
         self._opened: dict[str, tuple[Services, Feed]] = {}
-        self._senders: dict[str, SpanSender] = {}
+        self._telemetry = Telemetry()
         self._closing = AsyncExitStack()
         self._index: SessionIndex | None = None
 
@@ -92,27 +93,14 @@ class Agent:
         """Not stored until something is said in it."""
         return await self._new_session(await self.index.unused_id())
 
-    async def _new_session(self, session_id: str) -> Session:
-        root = workspace_root(self._directory)
-        record = SessionRecord(session_id, str(root), str(self._directory))
-        async with AsyncExitStack() as held:
-            await held.enter_async_context(self.index.locked(record.id))
-            record.site = site_at(root, self._home)
-            return await self._open(Journal(self.index, record), held, is_arriving=False)
-
     async def resume(self, reference: str | None = None, *, keep_files: bool = False) -> Session:
         """The session with this id, id prefix or name; with none, this workspace's latest.
 
         In another checkout its file changes are applied, unless `keep_files`.
         """
         found = await (self._latest() if reference is None else self.index.find(reference))
-        if found.root:  # it runs with its session's rights, and under that session's lock
-            root = await self.resume(found.root, keep_files=keep_files)
-            self._closing.push_async_callback(root.close, keep_jobs=True)
-            crew = cast(SessionCrew, self._opened[root.id][0].crew)
-            session, _ = await crew.open_by_id(found.id)
-            self._closing.push_async_callback(session.close)
-            return session
+        if found.root:
+            return await self._resume_sub_agent(found.id, found.root, keep_files=keep_files)
         async with AsyncExitStack() as held:
             record = await held.enter_async_context(self.index.writing(found.id))
             is_elsewhere = locate(
@@ -124,17 +112,17 @@ class Agent:
             journal = Journal(self.index, record)
             await journal.log.load()
             session = await self._open(journal, held, is_arriving=is_elsewhere and not keep_files)
-        if (record.workspace, record.site.installation) != (
-            found.workspace,
-            found.site.installation,
-        ):
+        is_new_installation = record.site.installation != found.site.installation
+        if record.workspace != found.workspace or is_new_installation:
             await journal.save()
         return session
 
     async def open_served(self, session_id: str) -> tuple[Services, Feed]:
         """New or not, for a LangGraph server, which runs the graph itself."""
-        is_stored = await self.index.get(session_id)
-        session = await (self.resume if is_stored else self._new_session)(session_id)
+        if await self.index.get(session_id):
+            session = await self.resume(session_id)
+        else:
+            session = await self._new_session(session_id)
         self._closing.push_async_callback(session.close, keep_jobs=True)
         return self._opened[session_id]
 
@@ -169,11 +157,28 @@ class Agent:
                 raise no_such_question(question_id)
         return [waiting[question_id] for question_id in ids]
 
+    async def _new_session(self, session_id: str) -> Session:
+        root = workspace_root(self._directory)
+        record = SessionRecord(session_id, str(root), str(self._directory))
+        async with AsyncExitStack() as held:
+            await held.enter_async_context(self.index.locked(record.id))
+            record.site = site_at(root, self._home)
+            return await self._open(Journal(self.index, record), held, is_arriving=False)
+
+    async def _resume_sub_agent(self, agent_id: str, root_id: str, *, keep_files: bool) -> Session:
+        """It runs with its session's rights, and under that session's lock."""
+        root = await self.resume(root_id, keep_files=keep_files)
+        self._closing.push_async_callback(root.close, keep_jobs=True)
+        services, _ = self._opened[root.id]
+        session, _ = await cast(SessionCrew, services.crew).open_by_id(agent_id)
+        self._closing.push_async_callback(session.close)
+        return session
+
     async def _latest(self) -> SessionRecord:
         root = workspace_root(self._directory)
-        records = await self.index.all(root) or [
-            r for r in await self.index.all() if has_moved_to(r, root)
-        ]
+        records = await self.index.all(root)
+        if not records:
+            records = [record for record in await self.index.all() if has_moved_to(record, root)]
         if not records:
             raise UsageError(
                 f"No session to continue in {root}. `piton sessions --all` lists the others."
@@ -201,8 +206,8 @@ class Agent:
         services.crew = SessionCrew(services, self._open_sub_agent)
         await services.settle()
         services.mcp.start()
-        self._report_spans(services, feed)
-        notices = self._what_was_skipped(configuration)
+        self._telemetry.watch(services, feed)
+        notices = _unknown_tools_in(configuration.settings, self._toolbox) + configuration.notices()
         if is_arriving:
             carried = await journal.carried.all()
             notices += arrive(
@@ -217,7 +222,8 @@ class Agent:
         return session
 
     async def _open_sub_agent(self, journal: Journal, parent: Services) -> tuple[Session, Services]:
-        feed, tools, progress = Feed(journal.folder.trace), self._toolbox.own, self._on_progress
+        feed = Feed(journal.folder.trace)
+        tools, progress = self._toolbox.own, self._on_progress
         services = Services(
             parent.configuration, journal, tools, feed.emit, progress, self._model, parent
         )
@@ -225,38 +231,22 @@ class Agent:
         async with AsyncExitStack() as held:
             held.push_async_callback(services.close)
             await services.settle()
-            self._report_spans(services, feed)
+            self._telemetry.watch(services, feed)
             session = Session(self._graph, services, feed, held.pop_all())
         if journal.has_begun:
             await session.debugger.finish_interrupted_work()
         return session, services
 
-    def _report_spans(self, services: Services, feed: Feed) -> None:
-        settings, session = services.settings.telemetry, services.root.record.id
-        if settings.enabled and not services.parent:
-            log = services.journal.folder.path / "telemetry.log"
-            try:
-                sender = SpanSender(settings, services.configuration.environment, log)
-            except UsageError as error:
-                return feed.emit(Notice(str(error)))
-            self._senders[session] = sender
-            services.closing.callback(lambda: self._senders.pop(session).close())
-        if session in self._senders:
-            feed.watchers.append((spans := Spans(self._senders[session], services)).see)
-            services.closing.callback(lambda: spans.end_turn(services.record.status))
-        return None
 
-    def _what_was_skipped(self, configuration: Configuration) -> list[str]:
-        disabled = configuration.settings.disabled_tools
-        unknown = {name for name in disabled if not name.startswith("mcp__")} - {*self._toolbox.all}
-        notices = [f"disabled_tools names {name!r}, and there is no such tool." for name in unknown]
-        permissions, known = (
-            configuration.settings.permissions,
-            [*self._toolbox.all, "outside_jail"],
-        )
-        for rule in map(Rule.parse, [*permissions.allow, *permissions.deny]):
-            if not (
-                rule.tool.startswith("mcp__") or fnmatch.filter(map(str.lower, known), rule.tool)
-            ):
-                notices.append(f"The rule {rule} has no effect: there is no such tool.")
-        return notices + configuration.notices()
+def _unknown_tools_in(settings: Settings, toolbox: Toolbox) -> list[str]:
+    """A notice for each. Those of MCP servers are not known yet, so they are let pass."""
+    notices = [
+        f"disabled_tools names {name!r}, and there is no such tool."
+        for name in dict.fromkeys(settings.disabled_tools)
+        if not name.startswith("mcp__") and name not in toolbox.all
+    ]
+    known = [name.lower() for name in (*toolbox.all, "outside_jail")]
+    for rule in map(Rule.parse, [*settings.permissions.allow, *settings.permissions.deny]):
+        if not rule.tool.startswith("mcp__") and not fnmatch.filter(known, rule.tool):
+            notices.append(f"The rule {rule} has no effect: there is no such tool.")
+    return notices

@@ -1,4 +1,4 @@
-"""Files and folders that come with a message: by `--input`, or by an @mention in its text."""
+"""What comes with a message: images, and files and folders by `--input` or an @mention."""
 
 import asyncio
 import json
@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..context.budget import Budget, size_of
@@ -24,7 +24,10 @@ from ..workspace import documents, images
 from ..workspace.documents import notebook
 from ..workspace.places import Places
 
-_NOT_THE_USERS_WORDS = re.compile(
+Inputs = Sequence[str | os.PathLike[str]]
+Images = Sequence[str | os.PathLike[str] | Image]
+
+_NOT_THE_USERS_WORDS = re.compile(  # piped input, and fenced code
     r"<stdin>.*</stdin>|<stdin>.*|^[ \t]*(`{3,}+(?![^\n]*`)|~{3,}+).*?(?:^[ \t]*\1|\Z)",
     re.DOTALL | re.MULTILINE,
 )
@@ -43,7 +46,37 @@ class _Attachment:
     images: tuple[Image, ...] = ()
 
 
-async def attach(text: str, inputs: Sequence[str | os.PathLike[str]], services: Services) -> Said:
+async def with_attachments(text: str, pictures: Images, inputs: Inputs, services: Services) -> Said:
+    """What a model wrote for a sub-agent attaches no files: an @path may reach outside."""
+    said = Said(text) if services.parent else await _with_files(text, inputs, services)
+    return replace(said, images=(*await _loaded(pictures, services), *said.images))
+
+
+async def _loaded(pictures: Images, services: Services) -> list[Image]:
+    with suppress(ProviderError):  # the run will report it
+        if pictures and (await services.model.facts()).vision is False:
+            raise _takes_no_images(services)
+
+    def load(picture: str | os.PathLike[str] | Image) -> Image:
+        if isinstance(picture, Image):
+            return picture
+        return _image(services.places.start / Path(picture).expanduser(), Path(picture).name)
+
+    return [await asyncio.to_thread(load, picture) for picture in pictures]
+
+
+def _image(path: Path, name: str) -> Image:
+    try:
+        return images.image_at(path, name)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def _takes_no_images(services: Services) -> UsageError:
+    return UsageError(f"{services.models.chosen.name} takes no images. Choose another model.")
+
+
+async def _with_files(text: str, inputs: Inputs, services: Services) -> Said:
     """The user's words, and after them what they attach."""
     places = services.places
     paths = _chosen(text, [os.fspath(given) for given in inputs], services)
@@ -51,13 +84,14 @@ async def attach(text: str, inputs: Sequence[str | os.PathLike[str]], services: 
         return Said(text)
     has_vision, room = await _abilities(services)
     if not has_vision and any(map(_is_image, paths)):
-        raise UsageError(f"{services.models.chosen.name} takes no images. Choose another model.")
+        raise _takes_no_images(services)
     sections, pictures = [text], list[Image]()
     for path in paths:
         attachment = await asyncio.to_thread(_attachment, path, places, room)
         room -= size_of(attachment.content)
         sections.append(storable(_section(places.shown(path), attachment)))
-        pictures += attachment.images if has_vision else ()
+        if has_vision:
+            pictures += attachment.images
     if outside := [p for p in paths if not (places.is_inside(p) or places.is_attached(p))]:
         services.record.attached = [*services.record.attached, *map(str, outside)]
         await services.configure()
@@ -74,9 +108,10 @@ def _chosen(text: str, inputs: list[str], services: Services) -> list[Path]:
     if len(mentions) > _MOST_MENTIONS:
         services.emit(Notice(f"Only the first {_MOST_MENTIONS} mentions are attached."))
     for name in dict.fromkeys([*inputs, *mentions[:_MOST_MENTIONS]]):
-        if reason := why_private(name, services) or (
-            name not in inputs and _why_too_far(name, places)
-        ):
+        reason = why_private(name, services)
+        if not reason and name not in inputs:
+            reason = _why_too_far(name, places)
+        if reason:
             services.emit(Notice(f"{name} is not attached: {reason}."))
         else:
             chosen.append(places.resolve(name))
@@ -94,7 +129,8 @@ def _mentions(text: str, places: Places) -> Iterator[str]:
 def _exists(name: str, places: Places) -> bool:
     if not name or "\0" in name:
         return False
-    return os.path.isfile(path := places.as_named(name)) or os.path.isdir(path)
+    path = places.as_named(name)
+    return os.path.isfile(path) or os.path.isdir(path)
 
 
 def why_private(name: str, services: Services) -> str | None:
@@ -135,10 +171,7 @@ def _is_image(path: Path) -> bool:
 
 def _attachment(path: Path, places: Places, room: int) -> _Attachment:
     if _is_image(path):
-        try:
-            return _Attachment("an image", images=(images.image_at(path, path.name),))
-        except ValueError as error:
-            raise UsageError(str(error)) from None
+        return _Attachment("an image", images=(_image(path, path.name),))
     try:
         if path.is_dir():
             return _folder(path, places, room)
@@ -153,7 +186,7 @@ def _folder(path: Path, places: Places, room: int) -> _Attachment:
     if room < _SMALLEST_PAGE:
         return _Attachment("a folder; use ls")
     entries = (entry for entry in sorted(path.iterdir()) if not places.is_hidden(entry))
-    names = [entry.name + "/" * os.path.isdir(entry) for entry in entries]
+    names = [f"{entry.name}/" if os.path.isdir(entry) else entry.name for entry in entries]
     return _Attachment("a folder", listing(names, room // 4, "Use ls."))
 
 

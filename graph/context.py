@@ -57,7 +57,8 @@ class Context:
 
     async def pin(self, text: str, kind: PinKind = "fact") -> None:
         room = (await self._services.budget()).output_bytes
-        check_pin(pin := Pin(storable(text).strip(), kind), await self.pins(), room)
+        pin = Pin(storable(text).strip(), kind)
+        check_pin(pin, await self.pins(), room)
         self._services.record.add_pin(pin)
         await self._services.journal.save_if_begun()
 

@@ -19,7 +19,6 @@ def as_text(current: str | None = None) -> str:
             (edge.target for edge in graph.edges if edge.source == node), key=order.index
         )
         name, leads_to = names.get(node, node), " | ".join(names.get(t, t) for t in targets)
-        lines.append(
-            f"{'=>' if name == current else '  '} {name:<8}{leads_to and '-> '}{leads_to}".rstrip()
-        )
+        mark, arrow = "=>" if name == current else "  ", "-> " if leads_to else ""
+        lines.append(f"{mark} {name:<8}{arrow}{leads_to}".rstrip())
     return "\n".join(lines)

@@ -22,12 +22,13 @@ class Feed:
     def emit(self, event: Event) -> None:
         self._tell_watchers(event)
         if self._elsewhere:
-            return self._elsewhere(event)
-        if isinstance(event, Notice) and self.between_runs and not self._is_running:
-            return self.between_runs(event)
-        if isinstance(event, Notice):
-            self._notices.append(event.text)
-        return self._queue.put_nowait(event)
+            self._elsewhere(event)
+        elif isinstance(event, Notice) and self.between_runs and not self._is_running:
+            self.between_runs(event)
+        else:
+            if isinstance(event, Notice):
+                self._notices.append(event.text)
+            self._queue.put_nowait(event)
 
     def listen_until(self, task: asyncio.Task[Done]) -> asyncio.Queue[Event | None]:
         """The events from now on, after any that nobody has heard; then None, when `task` ends."""
@@ -48,7 +49,8 @@ class Feed:
 
     def finish(self, done: Done, pending: Sequence[Question]) -> Done:
         """The last event of a stream, with all its notices."""
-        notices, self._notices = tuple(dict.fromkeys([*self._notices, *done.notices])), []
+        notices = tuple(dict.fromkeys([*self._notices, *done.notices]))
+        self._notices = []
         done = replace(done, pending=tuple(pending), notices=notices)
         self._tell_watchers(done)
         return done

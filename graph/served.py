@@ -30,7 +30,7 @@ from ..core.messages import Json
 from ..core.text import storable
 from ..nodes.pausing import Pausing
 from ..nodes.services import Services
-from ..nodes.state import State, Update
+from ..nodes.state import State, Update, checked_message
 from ..storage.answers import Answer
 from ..storage.journal import Journal
 from ..storage.sessions import SessionIndex, SessionRecord
@@ -38,7 +38,6 @@ from ..workspace.places import existing_folder, workspace_root
 from .agent import Agent
 from .answering import yes_to
 from .feed import Feed
-from .session import checked_message
 from .wiring import Graph, Node, build_graph, observed
 
 _STUDIO = re.compile(rb"https://(\w+\.)?smith\.langchain\.com")
@@ -69,13 +68,16 @@ async def _fit_to_this_server(record: SessionRecord, root: Path, index: SessionI
     """A client has no flags, so the settings as they are now win over what a session keeps."""
     if record.workspace != str(root):
         raise UsageError(f"This thread works in {record.workspace}. Serve that, or start another.")
-    may_have_left_plan_mode = own_settings(index.home, {}).mode == "plan"
-    kept = ["permissions", "scope", "acceptance", *["mode"] * may_have_left_plan_mode]
+    kept = ["permissions", "scope", "acceptance"]
+    if own_settings(index.home, {}).mode == "plan":  # which an approved plan may have ended
+        kept.append("mode")
     record.settings = {name: value for name, value in record.settings.items() if name in kept}
     await Journal(index, record).save()
 
 
 class _Run:
+    """Does around each node what `Thread.run` does around a whole run."""
+
     def __init__(self, services: Services, feed: Feed) -> None:
         self._services, self._feed, self._has_begun = services, feed, False
         services.on_resume = self._store_answers
@@ -90,11 +92,10 @@ class _Run:
                     update = await observed(node)(state, runtime.override(context=self._services))
             except GraphInterrupt as interruption:
                 [(kind, what)] = interruption.args[0][0].value.items()
-                await (
-                    self._leave("needs_approval", what)
-                    if kind == "questions"
-                    else self._leave(kind, ())
-                )
+                if kind == "questions":
+                    await self._leave("needs_approval", what)
+                else:
+                    await self._leave(kind, ())
                 raise
             except Exception:
                 self._services.record.status = "error"
@@ -122,7 +123,7 @@ class _Run:
         if node == "plan" and (state.message or state.answered or not state.head):
             state.message, state.attached = checked_message(state.message), []
             record.rename(record.name or state.message.strip().partition("\n")[0])
-        if node == "approve":
+        if node == "approve":  # a sub-agent's id has a dot
             self._services.held_by = [q for q in record.pending if "." in q.id] or None
         record.status = "running"
         await self._services.journal.save()
@@ -133,7 +134,7 @@ class _Run:
         await self._services.journal.save()
 
     async def _store_answers(self, given: object) -> None:
-        """A wrong one is only told of: LangGraph keeps it, so an error would recur for ever."""
+        """A malformed one gets a notice. LangGraph keeps it, so an error would recur for ever."""
         journal = self._services.journal
         for question in await journal.answers.unanswered(journal.record.pending):
             try:

@@ -1,7 +1,6 @@
 """One conversation. Every front end drives this class, and reads its events."""
 
 import asyncio
-import os
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import Any
 from ..context.thrift import no_savings
 from ..context.view import cut_at
 from ..core.configuration import Scope
-from ..core.errors import ProviderError, UsageError
+from ..core.errors import UsageError
 from ..core.events import Done, Event, Notice, Question
 from ..core.messages import (
     FileChange,
@@ -30,16 +29,15 @@ from ..core.text import storable
 from ..nodes.pausing import Stride
 from ..nodes.remembering import remember
 from ..nodes.services import Services
-from ..nodes.state import LONGEST_MESSAGE
+from ..nodes.state import checked_message
 from ..providers.facts import Facts
 from ..storage.answers import Answer, no_such_question
 from ..storage.log import changes_in
-from ..workspace.images import image_at
 from ..workspace.places import existing_folder
 from ..workspace.snapshots.undoing import net_changes
 from .access import Access
 from .answering import yes_to
-from .attaching import attach
+from .attaching import Images, Inputs, with_attachments
 from .context import Context
 from .debugger.debugger import Debugger
 from .debugger.timeline import Timeline
@@ -50,25 +48,29 @@ from .thread import Thread
 from .wiring import Graph
 
 _SPENDERS = {"summary": "summaries", "result": "sub-agents"}
-_REMEMBERING_SECONDS = 30  # how long closing waits for that
-Inputs = Sequence[str | os.PathLike[str]]
-Images = Sequence[str | os.PathLike[str] | Image]
+_REMEMBERING_SECONDS = 30  # how long closing waits for memories to be extracted
 
 
 class Session:
     def __init__(self, graph: Graph, services: Services, feed: Feed, held: AsyncExitStack) -> None:
-        self.access = Access(services)
-        self.jobs, self.mcp = Jobs(services), services.mcp
+        """`held` has the session's lock and its services, to let go of when it closes."""
+        self._services, self._journal = services, services.journal
         self._thread = Thread(graph, services)
-        self.timeline = Timeline(services.journal, services.tracker, is_live=True)
-        self.debugger = Debugger(self.timeline, self._thread, services, self._halt)
-        self.team = Teamwork(services)
-        self.context = Context(self._thread, self.debugger, services)
-        self._services, self._journal, self._feed = services, services.journal, feed
+        self._feed = feed
+        self._held = held
+        self._is_closed = False
         self._running: asyncio.Task[Done] | None = None
         self._remembering: set[asyncio.Task[None]] = set()
+        # A token of the newest stream, by which an older one learns that it has been taken over.
         self._current_stream: object = None  # None once that stream has been cancelled
-        self._held, self._is_closed = held, False
+
+        self.access = Access(services)
+        self.jobs = Jobs(services)
+        self.mcp = services.mcp
+        self.team = Teamwork(services)
+        self.timeline = Timeline(services.journal, services.tracker, is_live=True)
+        self.debugger = Debugger(self.timeline, self._thread, services, self._halt)
+        self.context = Context(self._thread, self.debugger, services)
 
     @property
     def id(self) -> str:
@@ -143,22 +145,26 @@ class Session:
         With a `stride`, it pauses after one node or one step.
         """
         text = self._checked(message)
-        said = await self._with_attachments(text, images, inputs) if text else None
+        said = await with_attachments(text, images, inputs, self._services) if text else None
         if said and (earlier := self.take_back_steering()):
             said = Said(f"{earlier.text}\n\n{said.text}", images=earlier.images + said.images)
         this = self._current_stream = object()
         await self._stop_running()
-        done, had_work = Done(self.id, "cancelled"), said or self.status != "done"
+        had_work = said is not None or self.status != "done"
+        done = Done(self.id, "cancelled")
         asked: set[str] = set()
 
         async def is_to_be_asked(question: Question) -> bool:
-            is_due = question.id not in asked and question in await self.pending()
-            asked.update([question.id] * is_due)
-            return is_due and self._current_stream is this
+            """Each only once, though a sub-agent's comes both during the run and at its end."""
+            if question.id in asked or question not in await self.pending():
+                return False
+            asked.add(question.id)
+            return self._current_stream is this
 
-        while self._current_stream is this:
+        while self._current_stream is this:  # the graph is run again once all is answered
             running = self._running = asyncio.create_task(self._thread.run(said, stride))
-            events, said = self._feed.listen_until(running), None
+            said = None
+            events = self._feed.listen_until(running)
             try:
                 while (event := await events.get()) is not None:
                     if not isinstance(event, Question) or await is_to_be_asked(event):
@@ -178,11 +184,7 @@ class Session:
         elif done.pending and self._current_stream is not this:  # another has taken over
             done = replace(done, status="cancelled", pending=())
         if done.status == "done" and had_work and self.settings.extract_memories:
-            state = await self._thread.state()
-            turn = self._journal.log.path(state.head, after=state.turn - 1)
-            self._remembering.add(
-                asyncio.create_task(remember([e.message for e in turn], self._services))
-            )
+            await self._start_remembering()
         yield self._feed.finish(done, await self.pending() if done.pending else [])
 
     async def run(
@@ -202,6 +204,14 @@ class Session:
     def steer(self, message: str, images: Sequence[Image] = ()) -> None:
         """Add to the turn that is under way. The model reads it at its next step."""
         self._services.interjections.append(Said(self._checked(message) or "", images=(*images,)))
+
+    def take_back_steering(self) -> Said | None:
+        """What `steer` was given and the model has not read."""
+        waiting = self._services.interjections
+        said = [message for message in waiting if message.by == "user"]
+        self._services.interjections = [message for message in waiting if message.by != "user"]
+        images = tuple(image for message in said for image in message.images)
+        return Said("\n\n".join(message.text for message in said), images=images) if said else None
 
     def listen(self, listener: Callable[[Notice], None]) -> None:
         """For notices that come between runs. Without a listener they wait for the next stream."""
@@ -313,6 +323,7 @@ class Session:
         await self._thread.end_turn(skipped | {"response": state.response})
 
     async def mail_read(self) -> int:
+        """The number of the last letter that it has been given, as a member of a team."""
         return (await self._thread.state()).mail_read
 
     async def rename(self, name: str) -> None:
@@ -353,12 +364,15 @@ class Session:
         """
         if self._is_closed:
             return
-        self._is_closed, self._current_stream = True, object()
+        self._is_closed = True
+        self._current_stream = object()  # taken over, not cancelled: a question goes on waiting
         async with self._held:
             await self._stop_running()
             with suppress(TimeoutError):
                 await asyncio.wait_for(asyncio.gather(*self._remembering), _REMEMBERING_SECONDS)
-            if not (self.status != "done" if keep_jobs is None else keep_jobs):
+            if keep_jobs is None:
+                keep_jobs = self.status != "done"
+            if not keep_jobs:
                 await self.jobs.stop_all()
 
     def _checked(self, message: str | None) -> str | None:
@@ -368,33 +382,10 @@ class Session:
             return None
         return checked_message(message)
 
-    def take_back_steering(self) -> Said | None:
-        """What `steer` was given and the model has not read."""
-        waiting = self._services.interjections
-        said = [message for message in waiting if message.by == "user"]
-        self._services.interjections = [message for message in waiting if message.by != "user"]
-        images = tuple(image for message in said for image in message.images)
-        return Said("\n\n".join(message.text for message in said), images=images) if said else None
-
-    async def _with_attachments(self, text: str, images: Images, inputs: Inputs) -> Said:
-        """What a model wrote for a sub-agent attaches nothing: an @path may reach outside."""
-        said = Said(text) if self._services.parent else await attach(text, inputs, self._services)
-        return replace(said, images=(*await self._loaded(images), *said.images))
-
-    async def _loaded(self, images: Images) -> tuple[Image, ...]:
-        with suppress(ProviderError):  # the run will report it
-            if images and (await self.facts()).vision is False:
-                raise UsageError(f"{self.model} takes no images. Choose another model.")
-
-        def load(image: str | os.PathLike[str] | Image) -> Image:
-            if isinstance(image, Image):
-                return image
-            return image_at(self.directory / Path(image).expanduser(), Path(image).name)
-
-        try:
-            return tuple([await asyncio.to_thread(load, image) for image in images])
-        except ValueError as error:
-            raise UsageError(str(error)) from None
+    async def _start_remembering(self) -> None:
+        state = await self._thread.state()
+        turn = [entry.message for entry in self._journal.log.path(state.head, after=state.turn - 1)]
+        self._remembering.add(asyncio.create_task(remember(turn, self._services)))
 
     async def _halt(self) -> None:
         self.cancel()
@@ -409,14 +400,6 @@ class Session:
             if question.id == question_id:
                 return question
         raise no_such_question(question_id)
-
-
-def checked_message(message: object) -> str:
-    if not (isinstance(message, str) and message.strip()):
-        raise UsageError("The task is empty. Say what Piton should do.")
-    if len(message) > LONGEST_MESSAGE:
-        raise UsageError(f"A message may have {LONGEST_MESSAGE:,} characters. Name a file instead.")
-    return storable(message)
 
 
 def _ask_to_stop(running: asyncio.Task[Done]) -> None:

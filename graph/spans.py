@@ -4,13 +4,38 @@ import json
 from itertools import takewhile
 
 from ..core.briefs import call_that_started
-from ..core.events import Done, Event, ModelEnded, NodeStarted, Text, ToolEnded, ToolStarted
+from ..core.errors import UsageError
+from ..core.events import Done, Event, ModelEnded, NodeStarted, Notice, Text, ToolEnded, ToolStarted
 from ..core.messages import Json, Reply, Result, Usage
 from ..nodes.services import Services
 from ..storage.telemetry import SpanSender
+from .feed import Feed
 
 _LONGEST_TEXT = 10_000
 _PROVIDER_NAMES = {"bedrock": "aws.bedrock", "gemini": "gcp.gemini", "xai": "x_ai"}
+
+
+class Telemetry:
+    """A session that has it turned on gets one sender, which its sub-agents share."""
+
+    def __init__(self) -> None:
+        self._senders: dict[str, SpanSender] = {}
+
+    def watch(self, services: Services, feed: Feed) -> None:
+        settings, session = services.settings.telemetry, services.root.record.id
+        if settings.enabled and not services.parent:
+            log = services.journal.folder.path / "telemetry.log"
+            try:
+                sender = SpanSender(settings, services.configuration.environment, log)
+            except UsageError as error:
+                feed.emit(Notice(str(error)))
+                return
+            self._senders[session] = sender
+            services.closing.callback(lambda: self._senders.pop(session).close())
+        if session in self._senders:
+            spans = Spans(self._senders[session], services)
+            feed.watchers.append(spans.see)
+            services.closing.callback(lambda: spans.end_turn(services.record.status))
 
 
 class Spans:
@@ -50,7 +75,8 @@ class Spans:
         self._is_in_turn = False
 
     def _begin_turn(self) -> None:
-        self._is_in_turn, self._usage, attempt = True, Usage(), self._services.record.attempt
+        self._is_in_turn, self._usage = True, Usage()
+        attempt = self._services.record.attempt
         name = (attempt.brief.member or attempt.brief.role.name) if attempt else "piton"
         facts = {"gen_ai.agent.name": name, "gen_ai.agent.id": self._id, **self._model()}
         self._start(self._id, "invoke_agent", name, call_that_started(self._id), facts)
@@ -65,7 +91,8 @@ class Spans:
     def _model_call(self, ended: ModelEnded) -> None:
         key, facts = f"{self._id}/model", self._model() | {"piton.purpose": ended.purpose}
         self._start(key, "chat", facts["gen_ai.request.model"], self._id, facts, ended.seconds)
-        reply, self._reply, self._usage = "".join(self._reply), [], self._usage + ended.usage
+        reply, self._reply = "".join(self._reply), []
+        self._usage += ended.usage
         said = self._private(self._exchange(reply, ended) if ended.purpose == "step" else {})
         self.sender.end(key, {"error.type": ended.failure, **_tokens(ended.usage), **said})
 

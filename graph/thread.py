@@ -42,10 +42,14 @@ class Thread:
     async def run(
         self, message: Said | None, stride: Stride | None, held_by: list[Question] | None = None
     ) -> Done:
-        """Until it ends, waits, fails or is cancelled. Each is an outcome, not an error."""
+        """Until it ends, waits, fails or is cancelled. Each is an outcome, not an error.
+
+        `held_by` are questions of sub-agents, for `approve` to stop at again.
+        """
         if stride is None:
             self._services.models.start_afresh()
-        cost, self._services.held_by = self._services.record.spent, held_by
+        self._services.held_by = held_by
+        cost = self._services.record.spent
         self._services.pausing = Pausing(stride, is_resuming=message is None, cost_before=cost)
         try:
             await self._invoke(message)
@@ -90,13 +94,17 @@ class Thread:
             return
         batch = await Batch.open(state, self._services)
         await batch.close_begun()
-        if batch.calls != state.calls or changes_in(self._services.log.since(state.files + 1)):
-            account = {"account": "closed the calls that had begun"}
-            is_over = not batch.calls or next_node == "plan"
-            afterwards = "verify" if state.checking and not state.message else "plan"
-            await self.write_checkpoint(
-                batch.update() | account, afterwards if is_over else "approve"
-            )
+        has_changes = changes_in(self._services.log.since(state.files + 1))
+        if batch.calls == state.calls and not has_changes:
+            return
+        if batch.calls and next_node != "plan":
+            next_node = "approve"
+        elif state.checking and not state.message:
+            next_node = "verify"
+        else:
+            next_node = "plan"
+        update = batch.update() | {"account": "closed the calls that had begun"}
+        await self.write_checkpoint(update, next_node)
 
     async def _ended(self) -> Done:
         return await self._saved(await self._outcome())
@@ -119,12 +127,14 @@ class Thread:
         if not text and not snapshot.tasks:  # `next` can be empty on an unfinished run
             return False, None
         record = journal.record
-        if journal.has_begun and not record.root:
+        if journal.has_begun and not record.root:  # what travels with the session follows the disk
             newer = await asyncio.to_thread(catch_up, record, await journal.carried.all())
             await journal.carried.put_many({file.key: file for file in newer})
         # Open questions stay, since another process may be answering one at this moment.
         is_asking = not text and await journal.answers.unanswered(record.pending)
-        record.status, record.pending = "running", record.pending if is_asking else ()
+        record.status = "running"
+        if not is_asking:
+            record.pending = ()
         if not record.name:
             record.rename(text.strip().partition("\n")[0])
         if text:
@@ -136,15 +146,17 @@ class Thread:
             await journal.save(journal.sent.write("newest", sent))
             return True, Input(message=text, attached=attached)
         await journal.save()
-        return True, Command(resume=True) if "limit" in _interruption(snapshot) else None
+        if "limit" in _interruption(snapshot):  # to carry on is to wave it on
+            return True, Command(resume=True)
+        return True, None
 
     async def _lost_message(self, snapshot: StateSnapshot) -> Sent | None:
         """One that was sent, and that no checkpoint has taken in."""
         sent = await self._services.journal.sent.get("newest")
         is_taken_in = START not in (task.name for task in snapshot.tasks)
-        return (
-            sent if sent and (sent.after == _checkpoint_of(snapshot) or not is_taken_in) else None
-        )
+        if sent and (sent.after == _checkpoint_of(snapshot) or not is_taken_in):
+            return sent
+        return None
 
     async def _outcome(self) -> Done:
         snapshot = await self._graph.aget_state(self._config)

@@ -7,7 +7,9 @@ from typing_extensions import TypedDict
 
 from ..context.thrift import Savings, no_savings
 from ..context.view import Cut, cut_at
+from ..core.errors import UsageError
 from ..core.messages import Todo
+from ..core.text import storable
 from ..storage.answers import Answer
 from ..storage.log import ROOT
 
@@ -40,6 +42,14 @@ class OpenCall(TypedDict):
     index: int  # among that reply's calls
     answer: NotRequired[Answer]
     has_begun: NotRequired[bool]  # its sub-agent has been at work
+
+
+def checked_message(message: object) -> str:
+    if not (isinstance(message, str) and message.strip()):
+        raise UsageError("The task is empty. Say what Piton should do.")
+    if len(message) > LONGEST_MESSAGE:
+        raise UsageError(f"A message may have {LONGEST_MESSAGE:,} characters. Name a file instead.")
+    return storable(message)
 
 
 def _queued(waiting: str, new: str) -> str:
