@@ -4,7 +4,7 @@ import re
 
 NODES = ("plan", "llm", "approve", "execute", "compact", "verify")
 _FORMS = re.compile(
-    rf"{'|'.join(NODES)}|error|tool:\S+|path:.+|step:[1-9]\d{{0,8}}|cost:(\d+\.?\d*|\.\d+)"
+    rf"{'|'.join(NODES)}|error|tool:\S+|path:.+|step:[1-9]\d{{0,8}}|cost:(\d++\.?\d*|\.\d+)"
 )
 
 

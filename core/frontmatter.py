@@ -11,7 +11,6 @@ from .text import one_line, storable
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _BEFORE_A_NAME = re.compile(r"^(?=[\w-]+:)", re.MULTILINE)
 _ENTRY = re.compile(r"([\w-]+):\s*(.*)", re.DOTALL)
-_ANCHOR = re.compile(r"[:\-\[,]\s*&\w")  # with these, a short text can expand without limit
 _LONGEST = 20_000
 
 
@@ -21,8 +20,8 @@ def split_front_matter(text: str, path: Path) -> tuple[Json, str]:
     match = _FRONT_MATTER.match(text)
     if not match:
         return {}, text.strip()
-    if len(match[1]) > _LONGEST or _ANCHOR.search(match[1]):
-        raise UsageError(f"Mend the front matter of {path}: it is too long, or has anchors.")
+    if len(match[1]) > _LONGEST:
+        raise UsageError(f"Mend the front matter of {path}: it is too long.")
     facts: Json = {}
     for entry in filter(str.strip, _BEFORE_A_NAME.split(match[1])):
         if (fact := _fact_in(entry)) is None:
@@ -51,7 +50,9 @@ def _fact_in(entry: str) -> Json | None:
     as_it_stands = plain and {plain[1]: " ".join(plain[2].split())}
     if plain and plain[1].lower() == "description" and plain[2][:1] not in "\"'|>":
         return as_it_stands
-    with suppress(yaml.YAMLError, RecursionError):
+    with suppress(yaml.YAMLError, RecursionError, ValueError, OverflowError):
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(entry)):
+            return as_it_stands  # with aliases, a short text can expand without limit
         fact = yaml.load(entry, yaml.BaseLoader) or {}
         if isinstance(fact, dict):
             return fact

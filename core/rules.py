@@ -10,7 +10,7 @@ class Rule(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        match = re.fullmatch(r"([\w*-]+)(?:\((.*\S.*)\))?", text.strip(), re.DOTALL)
+        match = re.fullmatch(r"([\w*-]+)(?:\((\s*+\S.*)\))?", text.strip(), re.DOTALL)
         if match is None:
             raise ValueError(
                 f"{text!r} is not a rule. Write TOOL or TOOL(PATTERN), as in bash(make *)."

@@ -82,7 +82,8 @@ def read_export(data: bytes, name: object, check_state: Callable[[Json], object]
         if isinstance(found, int) and found > FORMAT:
             raise UsageError(newer_format(name, found))
         export = TypeAdapter(Export).validate_python(document)
-        for checkpoint, _ in export.checkpoints:
+        for checkpoint, metadata in export.checkpoints:
+            TypeAdapter(int).validate_python(metadata["step"], strict=True)
             check_state(checkpoint["channel_values"])
         _check_references(export)
     except ValidationError as invalid:

@@ -168,7 +168,8 @@ async def test_each_error_is_named(start_with, model, name, error):
 @pytest.mark.parametrize(("name", "error"), _errors(lambda kind: kind == "overflow"))
 async def test_an_overflow_leads_to_compaction(start_with, model, name, error):
     answer = " ".join(map(str, range(6000)))
-    refusals = [refusal(*WIRES[name].error(*error))] * 2  # the first only shortens the reply
+    # Unless it names the window, the first only makes Piton ask for a shorter reply.
+    refusals = [refusal(*WIRES[name].error(*error))] * (1 if "9000" in str(error) else 2)
     steps = [say(answer, piece=5000), *refusals, say("Done.")]
     model.respond = lambda request: steps.pop(0) if request.tools else say("NOTES")
     session = await start_with(name)

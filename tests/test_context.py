@@ -18,8 +18,8 @@ async def test_the_first_request_is_small(start, model):
     await (await start()).run("Hello.")
     assert model.last.size <= 7500
     assert " ".join(model.last.tools) == (
-        "read write edit delete bash grep find ls todo repo_map recall pin skill web_fetch "
-        "task find_tools use_tool"
+        "bash delete edit find grep ls find_tools use_tool pin read recall repo_map skill task "
+        "todo web_fetch write"
     )
 
 

@@ -128,9 +128,9 @@ def test_front_matter_is_read_or_refused(inside):
 
 
 @_fuzz
-@given(_made_of("a b: - , [ ' \" # | > --- é").map(lambda text: " ".join(text.split())))
+@given(_made_of("a b: - , [ ' \" # | > --- é &a *a").map(lambda text: " ".join(text.split())))
 def test_front_matter_reads_back_as_written(text):
-    if text.isprintable() and "&" not in text:  # which may be refused as an anchor
+    if text.isprintable():
         written = with_front_matter({"description": text}, "Body")
         assert split_front_matter(written, Path("a.md")) == ({"description": text}, "Body")
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from piton.graph import Question
-from piton.workspace.scope import is_within
+from piton.workspace.scope import is_within, may_overlap
 from support.machine import write_files
 from support.script import bash, call, say, together
 
@@ -134,3 +134,7 @@ async def test_after_always_the_other_question_is_still_asked(start, model):
         if isinstance(event, Question):
             await session.approve(event.id, always=event.rules)
     assert event.changed_files == ("a", "b")
+
+
+def test_scopes_that_are_spelled_apart_may_overlap():
+    assert may_overlap(["/project/src"], ["src"]) and not may_overlap(["docs"], ["src"])

@@ -8,12 +8,19 @@ from pathlib import Path
 from ..core.errors import UsageError
 from .globs import rule_matcher
 
+_BRACES = re.compile(r"\{[^{}]*\}")
+_LONGEST_BRACES = 500
 _WILD = re.compile(r"[*?\[{!\\]")
 
 
 def checked_scope(globs: Sequence[str]) -> tuple[str, ...]:
     if not all(glob.strip() and glob.isprintable() and glob[0] != "!" for glob in globs):
         raise UsageError("A scope lists files, folders or globs that may change, such as src/**.")
+    if any(
+        ".." in braces or len(braces) > _LONGEST_BRACES
+        for braces in _BRACES.findall(" ".join(globs))
+    ):
+        raise UsageError("The braces of that scope make too many names. Use a *.")
     return tuple(glob.strip() for glob in globs)
 
 
@@ -36,7 +43,14 @@ def is_within(inner: Sequence[str], outer: Sequence[str], root: Path) -> bool:
 
 def may_overlap(one: Sequence[str], other: Sequence[str]) -> bool:
     starts = [(_fixed_start(a), _fixed_start(b)) for a in one for b in other]
-    return any(a.is_relative_to(b) or b.is_relative_to(a) for a, b in starts)
+    return any(
+        _is_far(a) or _is_far(b) or a.is_relative_to(b) or b.is_relative_to(a) for a, b in starts
+    )
+
+
+def _is_far(start: Path) -> bool:
+    """It may lead to any folder of the workspace by another way."""
+    return start.is_absolute() or start.parts[:1] in (("..",), ("~",))
 
 
 def _anchored(glob: str) -> str:

@@ -103,7 +103,7 @@ class Anthropic(Wire):
     call_id = r"[\w-]+"
     _INVALID = "invalid_request_error"
     errors = (
-        ("overflow", 400, "prompt is too long: 9 tokens > 8 maximum", _INVALID),
+        ("overflow", 400, "prompt is too long: 9001 tokens > 9000 maximum", _INVALID),
         ("overflow", 413, "Request exceeds the maximum size", "request_too_large"),
         ("auth", 401, "invalid x-api-key", "authentication_error"),
         ("credit", 400, "Your credit balance is too low to access the Anthropic API.", _INVALID),

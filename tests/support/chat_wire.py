@@ -237,8 +237,13 @@ class OpenRouter(Compatible):
     reply_fields = "reasoning reasoning_details"
     alternates = False
     errors = (
-        ("overflow", 400, "This endpoint's maximum context length is 9 tokens.", None),
-        ("overflow", 400, "Provider returned error", "prompt is too long: 9 tokens > 8 maximum"),
+        ("overflow", 400, "This endpoint's maximum context length is 9000 tokens.", None),
+        (
+            "overflow",
+            400,
+            "Provider returned error",
+            "prompt is too long: 9001 tokens > 9000 maximum",
+        ),
         ("auth", 401, "User not found.", None),
         ("credit", 402, "This request requires more credits, or fewer max_tokens.", None),
         ("rate_limit", 429, "Provider returned error", "temporarily rate-limited upstream"),

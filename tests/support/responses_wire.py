@@ -181,7 +181,7 @@ class XAI(OpenAI):
     _SPENT = "Your team has either used all available credits or reached its spending limit."
     _EXHAUSTED = "Some resource has been exhausted"
     errors = (
-        ("overflow", 400, "This model's maximum prompt length is 9 tokens.", _INVALID),
+        ("overflow", 400, "This model's maximum prompt length is 9000 tokens.", _INVALID),
         ("auth", 400, "Incorrect API key provided: xa***ey.", _INVALID),
         ("credit", 403, _SPENT, "The caller does not have permission to execute the operation"),
         ("credit", 429, _SPENT, _EXHAUSTED),

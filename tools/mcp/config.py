@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from ...core.errors import UsageError
 from ...core.messages import Json
 from ...core.rewriting import rewrite
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]{0,1000}))?\}")
 _LAYOUT = '{"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}'
 
 
@@ -124,8 +125,7 @@ def _parsed(path: Path, text: str) -> Any:
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> Json:
-    keys = [key for key, _ in pairs]
-    if twice := [key for key in keys if keys.count(key) > 1]:
+    if twice := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
         raise ValueError(f"the key {twice[0]!r} is there twice")
     return dict(pairs)
 
@@ -148,6 +148,8 @@ def _entry(name: str, path: Path, written: Any, environment: Mapping[str, str]) 
         spec = Spec.model_validate(_expanded(given, environment, unset))
     except ValidationError as error:
         return Entry(name, path, given, None, "invalid", f"Mend {path}: {_first_problem(error)}.")
+    except RecursionError:
+        return Entry(name, path, {}, None, "invalid", f"Mend {path}: it is nested too deeply.")
     if spec.disabled or not spec.enabled:
         return Entry(name, path, given, spec, "disabled")
     if unset:

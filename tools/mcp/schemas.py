@@ -8,12 +8,25 @@ from langchain_core.utils.json_schema import dereference_refs
 from ...core.messages import Json
 
 _LARGEST = 50_000
+_MOST_LOOKUPS = 2000
+
+
+class _Rationed(dict[str, Any]):
+    """References that multiply are given up on before they are all written out."""
+
+    _lookups = 0
+
+    def __getitem__(self, key: str) -> Any:
+        self._lookups += 1
+        if self._lookups > _MOST_LOOKUPS:
+            raise ValueError("its schema has too many references")
+        return super().__getitem__(key)
 
 
 def adapted(schema: Json) -> Json:
     """It may allow more than the original, which the server still checks. Raises ValueError."""
     try:
-        plain = _flattened(dereference_refs(schema))
+        plain = _flattened(dereference_refs(schema, full_schema=_Rationed(schema)))
     except (LookupError, TypeError, AttributeError, RecursionError):
         raise ValueError("its schema is malformed, or refers to a part that it lacks") from None
     if len(json.dumps(plain)) > _LARGEST:

@@ -111,7 +111,7 @@ def _whole_folder(folder: Path, word: Word) -> Path | None:
     """`x/*` is as bad as `x`."""
     if not word.text:
         return None
-    name = re.sub(r"(^|/)(\.?\*+/?)+$", r"\1.", word.text) if word.pattern else word.text
+    name = re.sub(r"(^|/)(\.?\*++/?)+$", r"\1.", word.text) if word.pattern else word.text
     return real_path(folder / name)
 
 

@@ -31,7 +31,8 @@ _UNQUOTED_PIECE = re.compile(r"\\(.)|(.)", re.DOTALL)
 _ACTIVE_IN_QUOTES = re.compile(r"`|\$[\w({\[@*#?!$-]")
 _ACTIVE_UNQUOTED = re.compile(r"[\s`'\";|&<>()\\]|\$.", re.ASCII)
 # Bash expands these, and Python's glob does not, or not in the same way.
-_BEYOND_GLOB = re.compile(r"\{.*(,|\.\.).*\}|\[[\^:]|\[.*\[|(^|/)\.[^/]*[*?\[]", re.DOTALL)
+_BRACES = r"\A[^{]*+\{(?>.*?(,|\.\.)).*\}"
+_BEYOND_GLOB = re.compile(_BRACES + r"|\[[\^:]|\[.*\[|(^|/)\.[^/]*[*?\[]", re.DOTALL)
 
 
 @dataclass(frozen=True)
