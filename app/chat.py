@@ -96,7 +96,9 @@ class Chat(ABC):
     async def turn(
         self, message: str | None, stride: Stride | None = None, images: Sequence[Image] = ()
     ) -> None:
-        inputs, self._inputs = (self._inputs, ()) if message else ((), self._inputs)
+        inputs = ()
+        if message:
+            inputs, self._inputs = self._inputs, ()
         stream = self.session.stream(message, images=images, inputs=inputs, stride=stride)
         async with aclosing(stream) as events:
             async for event in events:
@@ -104,10 +106,10 @@ class Chat(ABC):
                 self._diagnostics.see(event, lambda line: self.say(line, "muted"))
                 if isinstance(event, Question) and not await self.put(event):
                     waits = "The question waits. /continue asks it again; a new message drops it."
-                    return self.say(waits, "warning")
+                    self.say(waits, "warning")
+                    return
                 if isinstance(event, Done):
                     self._conclude(event)
-        return None
 
     async def take_up(self, task: str | None) -> None:
         self.session.listen(self.show)

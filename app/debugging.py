@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..core.errors import Cancelled
-from ..core.messages import Json
+from ..core.messages import FileChange, Json
 from ..core.text import counted, one_line, printable
 from .outcome import tell
 from .request import Changing, Person, Printed, Reading
@@ -77,7 +77,8 @@ async def history(timeline: Timeline, path: str | None) -> Printed:
     for row in (heading, *rows):
         place = f"{row['checkpoint']:<7}{row['step']:>4}  {row['next'] or '-':<8}"
         files = one_line(", ".join(row.get("changed_files", "")), 60)
-        lines.append(f"{place} {one_line(row['summary'], 70)}{files and f' [{files}]'}")
+        line = f"{place} {one_line(row['summary'], 70)}"
+        lines.append(f"{line} [{files}]" if files else line)
     return rows, "\n".join(lines)
 
 
@@ -179,45 +180,43 @@ async def bisect(session: Session, person: Person, command: list[str], repeat: i
 
 
 def _described(plan: Plan) -> str:
-    def line(path: str, verb: str) -> str:
-        note = (
-            " (CLASHES with later work)"
-            if path in plan.clashes
-            else " (keeps later work)" * (path in plan.merged)
-        )
-        return f"{verb} {path}{note}"
-
-    verbs = {
-        c.path: "remove" if c.after is None else "bring back" if c.before is None else "restore"
-        for c in plan.changes
-    }
+    lines = {change.path: _line_for(change, plan) for change in plan.changes}
     by_commands = set(plan.by_commands)
     sections = {
-        "Changed by the agent:": [line(p, v) for p, v in verbs.items() if p not in by_commands],
+        "Changed by the agent:": [line for path, line in lines.items() if path not in by_commands],
         "Changed while a command ran, so perhaps by you:": [
-            f"{number}. {line(path, verbs[path])}"
-            for number, path in enumerate(plan.by_commands, 1)
+            f"{number}. {lines[path]}" for number, path in enumerate(plan.by_commands, 1)
         ],
         "Not restored:": plan.not_restored,
     }
-    return "\n".join(
-        "\n  ".join(
-            [
-                heading,
-                *lines[:_MOST_LISTED],
-                *[f"and {len(lines) - _MOST_LISTED:,} more"] * (len(lines) > _MOST_LISTED),
-            ]
-        )
-        for heading, lines in sections.items()
-        if lines
-    )
+    return "\n".join(_section(heading, items) for heading, items in sections.items() if items)
+
+
+def _line_for(change: FileChange, plan: Plan) -> str:
+    if change.after is None:
+        line = f"remove {change.path}"
+    elif change.before is None:
+        line = f"bring back {change.path}"
+    else:
+        line = f"restore {change.path}"
+    if change.path in plan.clashes:
+        return f"{line} (CLASHES with later work)"
+    return f"{line} (keeps later work)" if change.path in plan.merged else line
+
+
+def _section(heading: str, items: list[str]) -> str:
+    lines = [heading, *items[:_MOST_LISTED]]
+    if len(items) > _MOST_LISTED:
+        lines.append(f"and {len(items) - _MOST_LISTED:,} more")
+    return "\n  ".join(lines)
 
 
 async def _confirmed(plan: Plan, person: Person) -> list[str]:
     """The files to leave out."""
     numbered = {str(number): path for number, path in enumerate(plan.by_commands, 1)}
+    question = "Go ahead? [Y/n, or numbers to leave out]" if numbered else "Go ahead? [Y/n]"
     while True:
-        answer = await person.ask(f"Go ahead? [Y/n{', or numbers to leave out' * bool(numbered)}]")
+        answer = await person.ask(question)
         words = (answer or "").lower().replace(",", " ").split()
         if words in ([], ["y"], ["yes"]):
             return []
@@ -225,7 +224,7 @@ async def _confirmed(plan: Plan, person: Person) -> list[str]:
             raise Cancelled("Nothing was changed.")
         if all(word in numbered for word in words):
             return [numbered[word] for word in words]
-        person.say("Answer y or n" + ", or give numbers from the list." * bool(numbered))
+        person.say("Answer y or n, or give numbers from the list." if numbered else "Answer y or n")
 
 
 def _brief(value: Json | None) -> str:

@@ -52,7 +52,7 @@ class Diagnostics:
             share = f"{event.tokens / event.window:.0%}; compacts at {event.room:,}"
             say(f"[context] {event.tokens:,} of {event.window:,} tokens ({share})")
         if self._options.show_prompt_plan and isinstance(event, Planned):
-            folded = "; older ones are folded into a summary" * event.has_summary
+            folded = "; older ones are folded into a summary" if event.has_summary else ""
             say(f"[plan] {counted(event.whole, 'message')} whole, {event.stubs:,} masked{folded}")
         if self._options.show_reasoning_summary:
             self._follow_reasoning(event, say)
@@ -76,7 +76,8 @@ class Diagnostics:
             case Text():
                 self._streaming.text.append(event.text)
             case ModelEnded(purpose="step"):
-                self._steps += [] if event.failure else [self._streaming]
+                if not event.failure:
+                    self._steps.append(self._streaming)
                 self._streaming = _Step()
             case ToolEnded():
                 self._steps = self._steps or [_Step()]  # a resumed run may begin with calls
@@ -95,8 +96,10 @@ def _status(event: Event) -> str:
             return event.node
         case ModelEnded(usage=usage):
             tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
-            tokens += f", {usage.cached_tokens:,} cached" * bool(usage.cached_tokens)
-            tokens += f", ${usage.cost:.4f}" if usage.cost else ""
+            if usage.cached_tokens:
+                tokens += f", {usage.cached_tokens:,} cached"
+            if usage.cost:
+                tokens += f", ${usage.cost:.4f}"
             return f"{event.model}: {event.failure or tokens}, {event.seconds:.2f} s"
         case _:
             return ""

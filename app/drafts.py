@@ -55,11 +55,7 @@ class Drafts:
         if not (clip.text or clip.files):
             raise UsageError("The clipboard is empty.")
         mentions = (
-            self.pasted(name, draft)
-            if _image_paths(name)
-            else f'@"{name}" '
-            if " " in name
-            else f"@{name} "
+            self.pasted(name, draft) if _image_paths(name) else _mention(name)
             for name in clip.files
         )
         return "".join(mentions) or self.pasted(clip.text, draft)
@@ -121,6 +117,10 @@ class Drafts:
             for path in sorted(self._cache.iterdir(), key=lambda p: -p.stat().st_mtime):
                 if (room := room - path.stat().st_size) < 0 and path.name not in keep:
                     path.unlink()
+
+
+def _mention(name: str) -> str:
+    return f'@"{name}" ' if " " in name else f"@{name} "
 
 
 def _image_paths(text: str) -> list[Path]:

@@ -84,4 +84,6 @@ def table(rows: Sequence[Sequence[str]]) -> Table:
 
 
 def dollars(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:.{2 if cost >= 1 or not cost else 4}f}"
+    if cost is None:
+        return "unknown"
+    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:.2f}"

@@ -69,9 +69,8 @@ async def _in_lines(options: Options, task: str | None, diagnostics: Diagnostics
         from .line.debug import DebugChat
 
         end_of_startup()
-        return await (DebugChat if options.debugs else LineChat)(
-            agent, session, options, diagnostics
-        ).run(task)
+        kind = DebugChat if options.debugs else LineChat
+        return await kind(agent, session, options, diagnostics).run(task)
 
 
 def full_screen_app(

@@ -51,7 +51,9 @@ class Options:
 
 
 def output_of(as_json: bool, events: bool) -> Output:
-    return "events" if events else "json" if as_json else "text"
+    if events:
+        return "events"
+    return "json" if as_json else "text"
 
 
 def is_plain_terminal() -> bool:

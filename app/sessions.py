@@ -33,7 +33,7 @@ def run(work: Callable[[SessionIndex], Awaitable[Printed]], *, as_json: bool) ->
 
 async def listing(index: SessionIndex, cwd: Path | None, *, everywhere: bool) -> Printed:
     records = await index.all(None if everywhere else workspace_root(existing_folder(cwd)))
-    rows = ["  ".join(row_of(r)) + f"  ({r.workspace})" * everywhere for r in records]
+    rows = ["  ".join(row_of(r)) + (f"  ({r.workspace})" if everywhere else "") for r in records]
     none = "No sessions yet." if everywhere else "No sessions here. --all lists every workspace's."
     return list(map(_summary, records)), "\n".join(rows) or none
 
@@ -83,8 +83,9 @@ async def prune(index: SessionIndex, older_than: float | None, *, dry_run: bool)
     pruned = await housekeeping.prune(index, older_than, dry_run=dry_run)
     sessions = counted(len(pruned.deleted), "session") + "".join(f" {id}" for id in pruned.deleted)
     done = f"Deleted {sessions}. Freed {pruned.freed_bytes / 1e6:,.1f} MB."
-    advice = " --older-than DAYS deletes old sessions too." * (older_than is None)
-    return asdict(pruned), f"Would delete {sessions}." if dry_run else done + advice
+    if older_than is None:
+        done += " --older-than DAYS deletes old sessions too."
+    return asdict(pruned), f"Would delete {sessions}." if dry_run else done
 
 
 async def export(

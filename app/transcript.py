@@ -15,11 +15,12 @@ async def conversation_of(index: SessionIndex, record: SessionRecord) -> list[Me
     newest = await index.database.checkpointer.aget_tuple(thread_of(record.id))
     log = Journal(index, record).log
     await log.load()
-    head = newest.checkpoint["channel_values"].get("head", ROOT) if newest else ROOT
-    is_mid_batch = newest and newest.checkpoint["channel_values"].get("calls")
-    for entry in log.since(head + 1) if is_mid_batch else ():
-        if entry.parent == head and isinstance(entry.message, Result):  # ahead of the checkpoint
-            head = entry.id
+    state = newest.checkpoint["channel_values"] if newest else {}
+    head = state.get("head", ROOT)
+    if state.get("calls"):  # some may have results that are ahead of the checkpoint
+        for entry in log.since(head + 1):
+            if entry.parent == head and isinstance(entry.message, Result):
+                head = entry.id
     return [entry.message for entry in log.path(head)]
 
 
@@ -37,7 +38,8 @@ def markdown_of(
             case Said(by="user"):
                 parts += ["## User", message.text]
             case Reply():
-                parts += ["## Piton", message.text] if message.text.strip() else []
+                if message.text.strip():
+                    parts += ["## Piton", message.text]
                 parts += [
                     f"**{c.tool}**\n{fenced(c.arguments, lines_of_a_result)}" for c in message.calls
                 ]
@@ -51,7 +53,9 @@ def markdown_of(
 def fenced(text: str, most_lines: int | None = None) -> str:
     lines = text.split("\n")
     if most_lines is not None:
-        more = [f"… {counted(len(lines) - most_lines, 'more line')}"] * (len(lines) > most_lines)
-        lines = [line[:200] for line in lines[:most_lines]] + more
+        left_out = len(lines) - most_lines
+        lines = [line[:200] for line in lines[:most_lines]]
+        if left_out > 0:
+            lines.append(f"… {counted(left_out, 'more line')}")
     fence = "`" * (max(map(len, re.findall("```+", text)), default=2) + 1)
     return "\n".join([fence, *lines, fence])

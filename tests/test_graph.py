@@ -245,7 +245,7 @@ async def test_clear_empties_the_context_and_keeps_the_log(start, model, home):
 @pytest.mark.parametrize(
     ("sent", "told"),
     [
-        (ScriptedCall("open_file", {}), "There is no tool open_file. Your tools: read, write,"),
+        (ScriptedCall("open_file", {}), "There is no tool open_file. Your tools: bash, delete,"),
         (ScriptedCall("functions.read!", {}), "There is no tool functions_read_."),
         (ScriptedCall("read", {"file": "a"}), "Call it as read(path, offset?, limit?)."),
         (ScriptedCall("read", {"path": [7]}), "path: Input should be a valid string"),

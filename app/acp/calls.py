@@ -36,7 +36,8 @@ _CHANGING = ("write", "edit", "delete")
 def asking(question: Question, directory: Path) -> ToolCallUpdate:
     """With all of the preview: nobody should approve what they were not shown."""
     card = named(question.id, question.tool, _subject_of(question.arguments), directory)
-    reason = f"{'CAREFUL: ' * question.is_drastic}{question.tool}: {question.reason}"
+    warning = "CAREFUL: " if question.is_drastic else ""
+    reason = f"{warning}{question.tool}: {question.reason}"
     if question.tool == "propose_plan":
         preview = [_markdown(printable(question.preview))]
     else:

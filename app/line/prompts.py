@@ -83,7 +83,9 @@ class _CommandNames(Completer):
         self, document: Document, complete_event: CompleteEvent
     ) -> Iterator[Completion]:
         typed = document.text_before_cursor
-        for name, meaning in sorted(self._commands().items()) if typed.startswith("/") else ():
+        if not typed.startswith("/"):
+            return
+        for name, meaning in sorted(self._commands().items()):
             if f"/{name}".startswith(typed):
                 yield Completion(f"/{name}", -len(typed), display_meta=meaning)
 

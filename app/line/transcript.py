@@ -151,14 +151,11 @@ class Transcript:
         if self._markdown.unfinished.strip():
             changing = self._markdown.preview(height)
         elif text := (self._thought or self._output).rstrip():
-            changing, height = (
-                drawing.plain(text[-4000:], "muted"),
-                min(height, _OUTPUT_LINES_LIVE),
-            )
+            changing = drawing.plain(text[-4000:], "muted")
+            height = min(height, _OUTPUT_LINES_LIVE)
         if changing:
-            for line in console.render_lines(changing, options.update(height=None), pad=False)[
-                -height:
-            ]:
+            lines = console.render_lines(changing, options.update(height=None), pad=False)
+            for line in lines[-height:]:
                 yield from (*line, Segment.line())
         if (retry := self._retry) and (left := retry[1] - time.monotonic()) > 0:
             yield drawing.plain(countdown(retry[0], left), "warning")

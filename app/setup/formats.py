@@ -111,8 +111,11 @@ def _add_proto_provider(converted: Converted, kind: str, entry: Json) -> str:
         if other | {"models": None} == table | {"models": None}:
             return name
     owner = re.sub(r"(_api)?_(key|token)$", "", table.get("api_key_env", "").lower())
-    name = (owner if owner and owner not in SERVICES else "server") if "base_url" in table else kind
-    converted.providers[name := free_name(name, converted.providers)] = table
+    name = kind
+    if "base_url" in table:
+        name = owner if owner and owner not in SERVICES else "server"
+    name = free_name(name, converted.providers)
+    converted.providers[name] = table
     return name
 
 
@@ -129,7 +132,9 @@ def _proto_model(entry: Json) -> Json:
 def _protoagent(data: Json) -> Converted:
     converted = Converted(servers=_servers(data.get("mcp", {}).get("servers", {})))
     for name, entry in data.get("providers", {}).items():
-        kind = "openai" if "baseURL" in entry else "gemini" if name == "google" else name
+        kind = "gemini" if name == "google" else name
+        if "baseURL" in entry:
+            kind = "openai"
         if kind not in SERVICES:
             continue
         models = {key: _protoagent_model(model) for key, model in entry.get("models", {}).items()}

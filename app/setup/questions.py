@@ -94,7 +94,8 @@ def store_key(draft: Draft, secret: str) -> None:
     is_usual = draft.provider == described.type and not described.base_url
     if is_usual and (address := environment.get(service.url_variable)):
         draft.table["base_url"], is_usual = address, False  # the key is that host's alone
-    variable = described.api_key_env or next(iter(service.key_variables * is_usual), None)
+    usual_variable = next(iter(service.key_variables), None) if is_usual else None
+    variable = described.api_key_env or usual_variable
     # Another key is never overwritten: some other project or provider may be using it.
     if variable is None or variable in os.environ or environment.get(variable, secret) != secret:
         variable = variable_for(draft.provider, secret, environment)

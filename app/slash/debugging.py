@@ -47,7 +47,8 @@ def _declare(name: str) -> None:
         await run_shared(chat, name, rest)
 
     handler.__doc__ = command_help()[name]
-    command(name, *["state"] * (name == "inspect"), arguments=_SHARED[name])(handler)
+    aliases = ["state"] if name == "inspect" else []
+    command(name, *aliases, arguments=_SHARED[name])(handler)
 
 
 for _name in _SHARED:

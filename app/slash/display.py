@@ -26,7 +26,8 @@ async def theme(chat: Chat, name: str) -> None:
     await chat.session.configure(theme=name)
     save_settings(chat.session.home / "config.toml", {"theme": name})
     chat.use_theme(name)
-    chat.say(f"The theme is {name}." + " It applies from the next start." * (name == "mono"))
+    when = " It applies from the next start." if name == "mono" else ""
+    chat.say(f"The theme is {name}.{when}")
 
 
 @command("expand")

@@ -23,9 +23,8 @@ async def background_jobs(chat: Chat, rest: str) -> None:
             raise UsageError("Use /bg, /bg ID or /bg stop ID.")
         case _:
             pass
-    if rows := [
-        (job.id, job.state.partition(";")[0], one_line(job.command, 60)) for job in jobs.all()
-    ]:
+    rows = [(job.id, job.state.partition(";")[0], one_line(job.command, 60)) for job in jobs.all()]
+    if rows:
         chat.table(rows)
     else:
         chat.say("There are no background jobs.")

@@ -69,8 +69,8 @@ class PitonApp(App[int], inherit_bindings=False):
         self.leaving = asyncio.Event()
         self.failure: Exception | None = None  # that kept the session from opening
         self._opening, self._first_task = opening, task
-        self._early: list[Draft] = []
-        self._held_keys: list[events.Event] | None = None
+        self._early: list[Draft] = []  # sent while the engine was loading
+        self._held_keys: list[events.Event] | None = None  # typed while a dialog was opening
         self._is_sidebar_wanted: bool | None = None  # None: if there is room
         self._last_key, self._last_interrupt = time.monotonic(), 0.0
         self.use_theme(theme)
@@ -97,10 +97,13 @@ class PitonApp(App[int], inherit_bindings=False):
             self.theme = self.look.textual.name
 
     def set_running(self, is_running: bool) -> None:
-        status = self.status
-        status.started = (status.started or time.monotonic()) if is_running else None
-        status.node, status.retry = status.node * is_running, None
-        (self._ticker.resume if is_running else self._ticker.pause)()
+        self.status.retry = None
+        if is_running:
+            self.status.started = self.status.started or time.monotonic()
+            self._ticker.resume()
+        else:
+            self.status.started, self.status.node = None, ""
+            self._ticker.pause()
         self.refresh_status()
 
     def refresh_status(self) -> None:
@@ -149,7 +152,10 @@ class PitonApp(App[int], inherit_bindings=False):
             self.prompt.take_paste(event.text)
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
-        (self.chat.submit if self.chat else self._early.append)(event.draft)
+        if self.chat:
+            self.chat.submit(event.draft)
+        else:
+            self._early.append(event.draft)
 
     def on_text_area_changed(self, event: Prompt.Changed) -> None:
         if event.text_area is self.prompt:
@@ -203,7 +209,8 @@ class PitonApp(App[int], inherit_bindings=False):
 
     def action_interrupt(self) -> None:
         if time.monotonic() - self._last_interrupt < _SECONDS_FOR_A_SECOND_PRESS:
-            return self.leaving.set()
+            self.leaving.set()
+            return
         self._last_interrupt = time.monotonic()
         if self.chat and self.chat.speaker.discard():
             pass
@@ -212,7 +219,7 @@ class PitonApp(App[int], inherit_bindings=False):
         elif self.prompt.text.strip():
             self.prompt.remember(self.prompt.draft)  # so that Up brings it back
             self.prompt.draft = Draft()
-        return self._hint("Ctrl-C again leaves.")
+        self._hint("Ctrl-C again leaves.")
 
     def action_leave(self) -> None:
         self.leaving.set()

@@ -85,7 +85,9 @@ class Card(Folding):
         return "" if self.ended and self.ended.failure else self._diff
 
     def heading(self, mark: str, width: int) -> Text:
-        style = "primary" if not self.ended else "bad" if self.ended.failure else "good"
+        style = "primary"
+        if self.ended:
+            style = "bad" if self.ended.failure else "good"
         subject = drawing.plain(one_line(self.subject, 300))
         left = Text.assemble((f"{mark} ", style), drawing.plain(self.tool, "bold"), " ", subject)
         return spread(left, self._outcome(width // 2), width)
@@ -104,9 +106,9 @@ class Card(Folding):
             lines = drawing.plain(live, "muted")
             lines.no_wrap, lines.overflow = True, "ellipsis"
             return Group(heading, Padding.indent(lines, 2)) if live else heading
-        parts = [drawing.plain(self.subject)] * (
-            len(self.subject) > width // 2 or "\n" in self.subject
-        )
+        parts: list[RenderableType] = []
+        if len(self.subject) > width // 2 or "\n" in self.subject:  # the heading has cut it
+            parts.append(drawing.plain(self.subject))
         if self.diff:
             parts.append(drawing.diff(self.diff, _MOST_LINES_OPENED))
         else:
@@ -140,5 +142,7 @@ def diff_blocks(diff: str) -> list[Block]:
 def _first_lines(text: str, most: int) -> str:
     lines = text[: most * 300].split("\n")[:most]
     shown = "\n".join(lines)
+    if shown == text:
+        return text
     rest = text.count("\n") + 1 - len(lines)
-    return shown if shown == text else f"{shown}\n… {counted(rest, 'more line') if rest else ''}"
+    return f"{shown}\n… {counted(rest, 'more line') if rest else ''}"

@@ -74,16 +74,15 @@ class Conversation:
                     self.add(Message(message.text.partition("\n\n<attached ")[0]))
                 case Reply():
                     subjects = {call.id: _subject(call.meant.arguments) for call in message.calls}
-                    self.add(*[Thinking(message.thought)] * bool(message.thought.strip()))
-                    self.add(*[Block(partial(Prose, message.text))] * bool(message.text.strip()))
+                    if message.thought.strip():
+                        self.add(Thinking(message.thought))
+                    if message.text.strip():
+                        self.add(Block(partial(Prose, message.text)))
                 case Result(tool=tool, text=text, changes=changes):
-                    subject, is_edit = (
-                        subjects.get(message.call_id, ""),
-                        changes and message.effect is None,
-                    )
-                    card = self._card(
-                        tool, subject, partial(diff_of, changes[0]) if is_edit else ""
-                    )
+                    subject = subjects.get(message.call_id, "")
+                    is_edit = changes and message.effect is None
+                    diff = partial(diff_of, changes[0]) if is_edit else ""
+                    card = self._card(tool, subject, diff)
                     card.ended = events.ToolEnded(
                         "", tool, subject, text, 0, message.failure, message.todos
                     )

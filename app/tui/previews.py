@@ -59,8 +59,11 @@ def _cells(path: Path) -> list[Block]:
         language = "python" if cell.kind == "code" else "markdown"
         blocks += text_blocks(f"[cell {number}: {cell.kind}]")
         blocks += text_blocks(cell.source[:_MOST_BYTES], partial(Code, language=language))
-        blocks += text_blocks(cell.output) if cell.output else []
-    return blocks + text_blocks(f"… {len(cells):,} cells in all") * (len(cells) > _MOST_CELLS)
+        if cell.output:
+            blocks += text_blocks(cell.output)
+    if len(cells) > _MOST_CELLS:
+        blocks += text_blocks(f"… {len(cells):,} cells in all")
+    return blocks
 
 
 def _summary(path: Path) -> list[Block]:
@@ -76,7 +79,8 @@ def _contents(path: Path) -> list[Block]:
     size = path.stat().st_size
     if data and encoding_of(data) is None:
         return text_blocks(f"Binary, {size:,} bytes.")
-    text, more = decode(data), text_blocks(f"… {size:,} bytes in all") * (size > len(data))
+    text = decode(data)
+    more = text_blocks(f"… {size:,} bytes in all") if size > len(data) else []
     if path.suffix.lower() in (".md", ".markdown") and len(text) <= _LONGEST_PROSE:
         return [Block(partial(Prose, text))]
     return text_blocks(text, partial(Code, language=Syntax.guess_lexer(path.name))) + more

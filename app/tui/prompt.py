@@ -57,7 +57,11 @@ class Prompt(TextArea):
         """At the cursor, and apart from the words on either side."""
         row, column = self.cursor_location
         before, after = self.document[row][:column][-1:], self.document[row][column:][:1]
-        self.insert(" " * bool(before.strip()) + words + " " * bool(after.strip()))
+        if before.strip():
+            words = f" {words}"
+        if after.strip():
+            words = f"{words} "
+        self.insert(words)
 
     def remember(self, draft: Draft) -> None:
         if self.earlier[-1:] != [draft]:

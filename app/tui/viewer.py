@@ -47,7 +47,8 @@ class Block:
 
 @lru_cache(maxsize=_BLOCKS_KEPT_DRAWN)
 def _lines_of(block: Block, _version: int, look: Look, width: int) -> list[Strip]:
-    return [Strip([])] * block.has_gap + look.lines(block.draw(width), width) or [Strip([])]
+    gap = [Strip([])] if block.has_gap else []
+    return (gap + look.lines(block.draw(width), width)) or [Strip([])]
 
 
 class Viewer(Widget):
@@ -146,7 +147,8 @@ class Viewer(Widget):
     def _forward(self, start: Place) -> Iterator[tuple[Place, Strip]]:
         for index in range(start[0], len(self.blocks)):
             lines = self._lines_of(index)
-            for line in range(min(start[1], len(lines) - 1) * (index == start[0]), len(lines)):
+            first = min(start[1], len(lines) - 1) if index == start[0] else 0
+            for line in range(first, len(lines)):
                 yield (index, line), lines[line]
 
     def _backward(self, start: Place) -> Iterator[Place]:

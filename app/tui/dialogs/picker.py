@@ -56,8 +56,11 @@ class Picker(Dialog[int]):
         self.answer(self._shown[event.index])
 
     def _row(self, position: int) -> Text:
-        first, *rest = self._all[index := self._shown[position]]
-        mark = "" if self._current is None else "● " if index == self._current else "  "
+        index = self._shown[position]
+        first, *rest = self._all[index]
+        mark = ""
+        if self._current is not None:
+            mark = "● " if index == self._current else "  "
         return Text.assemble(
             (mark, "good"),
             plain(one_line(first, 200).ljust(self._width)),

@@ -119,7 +119,8 @@ class TimelineTab(Tab):
         point = self._points[self.rows.index]
         if name == "break":
             is_set = point.next in self.chat.session.debugger.breakpoints
-            name += f"{' clear' * is_set} {point.next or 'llm'}"
+            node = point.next or "llm"
+            name += f" clear {node}" if is_set else f" {node}"
         elif name in ("rewind", "fork"):
             name += f" {point.name}"
         else:
@@ -128,8 +129,10 @@ class TimelineTab(Tab):
 
     def _node(self, node: str) -> Text:
         live = self.chat.status.node or (self._points[-1].next if self._points else None)
-        is_marked = node in self.chat.session.debugger.breakpoints
-        drawn = Text(f" {node} ", "bad" if is_marked else "primary" if node == live else "")
+        style = "primary" if node == live else ""
+        if node in self.chat.session.debugger.breakpoints:
+            style = "bad"
+        drawn = Text(f" {node} ", style)
         drawn.stylize("bold reverse" if node == live else "none")
         return drawn
 
