@@ -161,7 +161,7 @@ class Chat(ABC):
 
     def _conclude(self, done: Done) -> None:
         if done.error and done.error.kind == "checks":
-            self.say(done.error.message, "bad")
+            self.say(f"{done.error.message} /continue runs them again.", "bad")
         elif done.error:
             self.say(f"{done.error.message} /continue carries on.", "bad")
         elif done.status == "paused":

@@ -2,7 +2,8 @@
 
 import json
 import os
-from contextlib import suppress
+import sys
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 from ..core.errors import UsageError
@@ -13,16 +14,18 @@ from ..workspace.places import existing_folder, workspace_root
 from .line.keyboard import discard_typed_keys
 
 
-def trust_command(cwd: Path | None, *, revoke: bool, as_json: bool) -> None:
+def trust_command(cwd: Path | None, *, revoke: bool, only_show: bool, as_json: bool) -> None:
     project = _project_at(cwd)
     needs_consent = bool(project.needing_consent or project.server_files)
     if revoke:
         with project.deciding() as decisions:
             decisions.trusted = decisions.trusted_servers = None
-    elif _awaits_consent(project) and os.isatty(0) and not as_json:
-        _ask(project)
+    elif _awaits_consent(project) and os.isatty(0) and not only_show:
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            _ask(project)
     elif needs_consent:
-        _trust(project)
+        if not only_show:
+            _trust(project)
         if not as_json:
             _show(project)
     is_trusted = not _awaits_consent(project)

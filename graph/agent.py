@@ -1,6 +1,5 @@
 """The way into Piton from Python: it opens sessions."""
 
-import fnmatch
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, closing
@@ -13,8 +12,6 @@ from ..core.errors import UsageError
 from ..core.events import Notice, Question
 from ..core.home import piton_home
 from ..core.messages import Json
-from ..core.rules import Rule
-from ..core.settings import Settings
 from ..core.text import storable
 from ..nodes.services import Services
 from ..providers.model import Model
@@ -33,6 +30,7 @@ from .answering import yes_to
 from .crew.crew import SessionCrew
 from .debugger.timeline import Timeline
 from .feed import Feed
+from .misnamed import settings_without_effect
 from .session import Session
 from .spans import Telemetry
 from .wiring import build_graph
@@ -207,7 +205,9 @@ class Agent:
         await services.settle()
         services.mcp.start()
         self._telemetry.watch(services, feed)
-        notices = _unknown_tools_in(configuration.settings, self._toolbox) + configuration.notices()
+        notices = (
+            settings_without_effect(configuration.settings, self._toolbox) + configuration.notices()
+        )
         if is_arriving:
             carried = await journal.carried.all()
             notices += arrive(
@@ -236,17 +236,3 @@ class Agent:
         if journal.has_begun:
             await session.debugger.finish_interrupted_work()
         return session, services
-
-
-def _unknown_tools_in(settings: Settings, toolbox: Toolbox) -> list[str]:
-    """A notice for each. Those of MCP servers are not known yet, so they are let pass."""
-    notices = [
-        f"disabled_tools names {name!r}, and there is no such tool."
-        for name in dict.fromkeys(settings.disabled_tools)
-        if not name.startswith("mcp__") and name not in toolbox.all
-    ]
-    known = [name.lower() for name in (*toolbox.all, "outside_jail")]
-    for rule in map(Rule.parse, [*settings.permissions.allow, *settings.permissions.deny]):
-        if not rule.tool.startswith("mcp__") and not fnmatch.filter(known, rule.tool):
-            notices.append(f"The rule {rule} has no effect: there is no such tool.")
-    return notices

@@ -257,7 +257,7 @@ class Session:
 
     def pause(self) -> None:
         """Stop at the next checkpoint, letting the node that is running finish."""
-        self._services.pausing.is_requested = True
+        self._services.pausing.request = "as asked"
 
     async def clear(self) -> None:
         """Empty the model's context. The stored history stays."""

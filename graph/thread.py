@@ -124,9 +124,12 @@ class Thread:
         journal, snapshot = self._services.journal, await self._graph.aget_state(self._config)
         lost = await self._lost_message(snapshot)
         text = "\n\n".join(each.text for each in (lost, message) if each)
-        if not text and not snapshot.tasks:  # `next` can be empty on an unfinished run
-            return False, None
         record = journal.record
+        if not text and not snapshot.tasks:  # `next` can be empty on an unfinished run
+            if record.root or not snapshot.values.get("failing"):
+                return False, None
+            anew = {"failing": [], "rounds": 0, "checked_at": ROOT, "account": "checking again"}
+            await self.write_checkpoint(anew, "verify")
         if journal.has_begun and not record.root:  # what travels with the session follows the disk
             newer = await asyncio.to_thread(catch_up, record, await journal.carried.all())
             await journal.carried.put_many({file.key: file for file in newer})

@@ -100,20 +100,20 @@ class Batch:
         while self.calls:
             if not await self._pick_up_earlier_run():
                 review = self._reviewer.unreviewed(self.calls[0])
-                unfinished = _LEFT if await self._has_agent(self.calls[0]) else _NOT_RUN
+                unfinished = _LEFT if await self._has_agent(review.id) else _NOT_RUN
                 report = await self._services.crew.abandon(review.id)
                 await self._finish(review, _denial(self.calls[0]) or report or unfinished)
 
-    async def _has_agent(self, call: OpenCall) -> bool:
-        return bool(await self._services.journal.index.get(agent_started_by(call["id"])))
+    async def _has_agent(self, call_id: str) -> bool:
+        return bool(await self._services.journal.index.get(agent_started_by(call_id)))
 
     async def _has_lost_its_agent(self, call: OpenCall) -> bool:
         """A rewind or a fork parts a call from its sub-agent. A new one would repeat its work."""
-        return "has_begun" in call and not await self._has_agent(call)
+        return "has_begun" in call and not await self._has_agent(call["id"])
 
     async def _mark_begun_agents(self) -> None:
         for index, call in enumerate(self.calls):
-            if await self._has_agent(call):
+            if await self._has_agent(call["id"]):
                 self.calls[index] = {**call, "has_begun": True}
 
     async def _pick_up_earlier_run(self) -> bool:
@@ -167,7 +167,8 @@ class Batch:
         refusals: dict[str, Result] = {}
         for review in reviews:
             services.emit(ToolStarted(review.id, review.call.tool, review.subject))
-            if refusal := await refusal_by_hook(review, services):
+            has_passed_hooks = await self._has_agent(review.id)
+            if not has_passed_hooks and (refusal := await refusal_by_hook(review, services)):
                 refusals[review.id] = refusal
         briefs = {r.id: r.brief for r in reviews if r.brief and r.id not in refusals}
         reports, questions = await services.crew.delegate(services, briefs)

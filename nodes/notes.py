@@ -55,7 +55,8 @@ def _standing(state: State, services: Services, folders: list[str], room: int) -
     """Notes that must stay in view, and so are said again if a compaction has folded them."""
     log, record, settings = services.log, services.record, services.settings
     contract = standing.contract_of(scopes_of(settings, services.briefs), settings.acceptance)
-    if folders or record.pins or state.skills or record.skills or contract:
+    inherited = [pin for pin in services.root.record.pins if services.parent and pin.by == "user"]
+    if folders or record.pins or inherited or state.skills or record.skills or contract:
         record.has_had_notes = True
     if not record.has_had_notes:  # most sessions never have any, and are spared the search
         return
@@ -64,4 +65,5 @@ def _standing(state: State, services: Services, folders: list[str], room: int) -
     active = standing.active_skills(state.skills, record.skills)
     yield from standing.notes_for_skills(active, services.briefing.skills, in_view, 2 * room)
     yield from standing.notes_for_folders(folders, in_view, services.places, room, services.emit)
-    yield from standing.notes_for_pins(standing.live_pins(record.pins, log, state.head), in_view)
+    pins = [*inherited, *standing.live_pins(record.pins, log, state.head)]
+    yield from standing.notes_for_pins(pins, in_view)

@@ -20,7 +20,7 @@ class Pausing:
 
     stride: Stride | None = None  # stop after this much
     is_resuming: bool = False  # it has already stopped before its first node
-    is_requested: bool = False
+    request: str | None = None  # why it is to stop at the next node
     nodes_run: int = 0
     cost_before: float = 0
 
@@ -37,8 +37,8 @@ class Pausing:
         cost_before, self.cost_before = self.cost_before, cost
         if self.nodes_run == 1 and (self.is_resuming or self.stride):
             return None
-        if self.is_requested or self.stride == "node":
-            return "as asked"
+        if self.request or self.stride == "node":
+            return self.request or "as asked"
         if self.stride == "step" and node == "llm" and self.nodes_run > 2:
             return "after a step"
         for spec in breakpoints:

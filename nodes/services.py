@@ -196,8 +196,10 @@ class Services:
             self._snapshot_timer.start()
 
     def reason_to_pause(self, node: str, state: State) -> str | None:
-        if self.root.pausing.is_requested and self.crew.is_driving(self):
-            self.pausing.is_requested = True  # a sub-agent pauses with the main agent
+        if self.root.pausing.request and self.crew.is_driving(self):
+            self.pausing.request = (
+                self.root.pausing.request
+            )  # a sub-agent pauses with the main agent
         cost, breakpoints = self.record.spent, self.settings.breakpoints
         return self.pausing.reason_to_stop(node, state, breakpoints, self.log, self.places, cost)
 

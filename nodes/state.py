@@ -92,7 +92,7 @@ class State:
     unusable: int = 0  # replies in a row that were neither an answer nor calls
 
     # For `verify`.
-    unchecked_from: int = ROOT  # the first entry after the last turn that ended
+    unchecked_from: int = ROOT  # the first entry whose changes have not passed their checks
     checking: int = ROOT  # the answer whose checks are running
     checked_at: int = ROOT  # the first entry after their last round
     failing: list[str] = field(default_factory=list)  # the checks that failed then

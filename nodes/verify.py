@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 from langgraph.runtime import Runtime
 
@@ -9,7 +10,7 @@ from ..core.events import Notice
 from ..core.messages import BY_PITON, Call, Reply, Result, Said
 from ..core.settings import Check
 from ..core.text import counted, without_terminal_codes
-from ..storage.log import changes_in
+from ..storage.log import Entry, changes_in
 from ..workspace.scope import covers
 from ..workspace.snapshots.undoing import net_changes
 from .hooks import at_turn_end
@@ -17,6 +18,7 @@ from .services import Services
 from .state import OpenCall, State, Update
 
 _SEARCHED_BYTES = 4_000_000  # at the end of a long log, for what a check expects
+_CUT_SHORT = ("cancelled", "outcome_unknown")  # which says nothing about the work
 _MEND = (
     "[Your work is not done: these checks fail. Mend the cause. If a failure is not your doing, "
     "change nothing and say why.]"
@@ -27,11 +29,15 @@ async def verify(state: State, runtime: Runtime[Services]) -> Update:
     services = runtime.context
     if state.checking:
         return await _judge(state, services)
-    if state.failing and not changes_in(services.log.since(state.checked_at)):
-        return await _end(state, services, state.failing, "the model left the checks failing")
-    if checks := _checks_due(state, services):
+    checks = _checks_due(state, services)
+    if checks and _may_have_changed(services.log.since(state.checked_at)):
         return await _begin(state, services, checks)
-    return await _end(state, services, [], state.account)
+    if checks and state.failing:
+        return await _end(state, services, state.failing, "the model left the checks failing")
+    if checks:
+        services.emit(Notice("The checks failed when last run. Piton has changed no file since."))
+        return await _end(state, services, [], state.account)
+    return await _end(state, services, [], state.account) | _all_checked(services)
 
 
 def _checks_due(state: State, services: Services) -> list[Check]:
@@ -40,11 +46,25 @@ def _checks_due(state: State, services: Services) -> list[Check]:
     is_able = services.crew.works_alone(services.record.id) and services.may_use("bash")
     if not (checks and is_able):
         return []
-    changes = net_changes(changes_in(services.log.since(state.unchecked_from)))
-    changed = [root / change.path for change in changes]
-    changed = [path for path in changed if not services.places.is_scratch(path)]
-    due = [c for c in checks if any(not c.paths or covers(c.paths, path, root) for path in changed)]
-    return sorted(due, key=lambda check: not check.parallel)
+    entries = services.log.since(state.unchecked_from)
+    if not _has_unrecorded_changes(entries):
+        changed = [root / change.path for change in net_changes(changes_in(entries))]
+        changed = [path for path in changed if not services.places.is_scratch(path)]
+        checks = [
+            check
+            for check in checks
+            if any(not check.paths or covers(check.paths, path, root) for path in changed)
+        ]
+    return sorted(checks, key=lambda check: not check.parallel)
+
+
+def _may_have_changed(entries: list[Entry]) -> bool:
+    return bool(changes_in(entries)) or _has_unrecorded_changes(entries)
+
+
+def _has_unrecorded_changes(entries: list[Entry]) -> bool:
+    results = (entry.message for entry in entries if isinstance(entry.message, Result))
+    return any(result.not_covered and not result.job for result in results)
 
 
 async def _begin(state: State, services: Services, checks: list[Check]) -> Update:
@@ -71,8 +91,15 @@ async def _judge(state: State, services: Services) -> Update:
         for m in messages
         if isinstance(m, Result)
     }
+    checks, has_rounds = (
+        _checks_due(state, services),
+        state.rounds < services.settings.verify_rounds,
+    )
+    if checks and has_rounds and any(result.failure in _CUT_SHORT for result in results.values()):
+        anew = await _begin(replace(state, head=state.checking), services, checks)
+        return anew | {"rounds": state.rounds + 1}
     failures = {}
-    for check in _checks_due(state, services):
+    for check in checks:
         result = results.get(check.command)
         if result and (why := _why_it_failed(check, result, services)):
             failures[check.title] = f"$ {check.command}\n{why}"
@@ -80,9 +107,10 @@ async def _judge(state: State, services: Services) -> Update:
     for refusal in refusals:  # nothing that the model could mend
         services.emit(Notice(f"A check could not run. {refusal}"))
     back = {"head": state.checking, "checking": 0, "checked_at": services.log.newest + 1}
-    if len(failures) <= len(refusals) or state.rounds >= services.settings.verify_rounds:
-        account = "the checks still fail" if failures else "the checks passed"
-        return back | await _end(state, services, list(failures), account)
+    if not failures:
+        return back | await _end(state, services, [], "the checks passed") | _all_checked(services)
+    if len(failures) <= len(refusals) or not has_rounds:
+        return back | await _end(state, services, list(failures), "the checks still fail")
     services.emit(Notice(f"Sent back to the model, as failing: {', '.join(failures)}."))
     note = Said("\n\n".join([_MEND, *failures.values()]), by="piton")
     return back | {
@@ -113,5 +141,8 @@ def _why_it_failed(check: Check, result: Result, services: Services) -> str | No
 async def _end(state: State, services: Services, failing: list[str], account: str) -> Update:
     if services.parent is None:
         await at_turn_end(services, state.response)
-    after = services.log.newest + 1
-    return {"answered": True, "failing": failing, "unchecked_from": after, "account": account}
+    return {"answered": True, "failing": failing, "account": account}
+
+
+def _all_checked(services: Services) -> Update:
+    return {"unchecked_from": services.log.newest + 1}

@@ -3,6 +3,7 @@
 import re
 
 _NAMES = ("think", "thinking", "thought", "reasoning")
+_MOST_HELD = 200  # a weak model may send nothing but blank lines, for minutes
 _OPENING = re.compile(rf"\s*<({'|'.join(_NAMES)})>")
 
 
@@ -35,6 +36,7 @@ class ThinkTags:
                 self._held = self._held[opening.end() :]
                 self._has_thought = True
             elif any(f"<{name}>".startswith(self._held.lstrip()) for name in _NAMES):
+                self._held = self._held[-_MOST_HELD:]
                 return thought, ""
             else:
                 self._is_past = True

@@ -201,6 +201,7 @@ def test_a_projects_settings_wait_for_consent_to_their_content(piton, model, rep
         assert piton("--trust-project", "Go.").stdout == "Theirs.\n"
         assert piton("Go.").returncode == 3
 
+        assert piton("trust", "--show", "--json").json["trusted"] is False
         assert theirs.url in piton("trust").stdout
         write_files(repo, {".piton/config.toml": f"\ufeff# a comment\r\n{risky}"})
         assert piton("Go.").stdout == "Theirs.\n"

@@ -138,3 +138,49 @@ async def test_after_always_the_other_question_is_still_asked(start, model):
 
 def test_scopes_that_are_spelled_apart_may_overlap():
     assert may_overlap(["/project/src"], ["src"]) and not may_overlap(["docs"], ["src"])
+
+
+@pytest.mark.parametrize("nodes_after", [0, 1, 3], ids=["before", "begun", "ran"])
+async def test_a_message_can_be_added_around_the_checks(start, model, nodes_after):
+    model.will(_write("a"), say("Done."), say("Noted."))
+    session = await start(mode="yolo", verify=[{"command": "true"}], breakpoints=["verify"])
+    await session.run("Go.")
+    await session.debugger.set_breakpoints([])
+    for _ in range(nodes_after):
+        await session.run(stride="node")
+    await session.debugger.amend(message="One more thing.")
+    assert (await session.run()).response == "Noted."
+    assert [m["content"] for m in model.last.messages[-2:]] == ["Done.", "One more thing."]
+
+
+async def test_rewording_the_answer_before_the_checks_asks_the_model_nothing(start, model):
+    model.will(_write("a"), say("Done."))
+    session = await start(mode="yolo", verify=[{"command": "true"}], breakpoints=["verify"])
+    await session.run("Go.")
+    await session.debugger.set_breakpoints([])
+    answer = (await session.timeline.entries_in_view())[-1]
+    await session.debugger.amend(texts={answer.id: "Finished."})
+    assert ((await session.run()).response, len(model.requests)) == ("Finished.", 2)
+
+
+async def test_failing_checks_stay_due(start, model, repo):
+    excuse = say("Done."), say("Not mine.")
+    model.will(_write("a.py"), *excuse, say("Hello."), _write("b.md"), *excuse)
+    session = await start(mode="yolo", verify=[{"command": "test -e mended", "paths": ["*.py"]}])
+    await session.run("Go.")
+    assert "failed when last run" in (await session.run("Hi.")).notices[0]
+    assert (await session.run("Write the notes.")).error.kind == "checks"
+    (repo / "mended").touch()
+    assert (await session.run()).status == "done"
+
+
+async def test_a_cancelled_check_runs_again_and_is_no_failure(start, model, repo):
+    model.will(_write("a"), say("Done."))
+    check = {"command": "test -e begun || { touch begun; sleep 60; }"}
+    session = await start(mode="yolo", verify=[check])
+    running = asyncio.create_task(session.run("Go."))
+    while not (repo / "begun").exists():
+        await asyncio.sleep(0.02)
+    session.cancel()
+    await running
+    assert ((await session.run()).status, len(model.requests)) == ("done", 2)

@@ -201,3 +201,45 @@ async def test_a_fork_during_a_pause_goes_its_own_way(open_agent, model, repo, t
         await each.debugger.set_breakpoints([])
         assert (await each.run()).response == "Done."
         assert (folder / "log").read_text() == "once\nchecked\n"
+
+
+async def test_a_hook_passes_a_task_once_though_its_agent_waits(start, model, repo, tmp_path):
+    cast(model, main=[call("task", prompt="ant"), say("Done.")], ant=[_write("a"), say("A")])
+    hook = {"event": "before_tool", "tools": ["task"], "command": f"mkdir {tmp_path}/once"}
+    session = await start(hooks=[hook])
+    (question,) = (await session.run("Go.")).pending
+    await session.approve(question.id)
+    assert (await session.run()).changed_files == ("a",)
+
+
+async def test_a_sub_agent_has_the_users_pins_and_is_named_when_it_pauses(start, model):
+    cast(model, main=[call("task", prompt="ant"), say("Done.")], ant=[_write("a"), say("A")])
+    session = await start(mode="yolo", breakpoints=["tool:write"])
+    await session.context.pin("Tabs only.", "constraint")
+    done = await session.run("Go.")
+    assert f"agent {session.id}.1 paused before approve, at the breakpoint" in done.notices[-1]
+    assert "Tabs only." in model.last.text
+
+
+async def test_a_diff_does_not_show_a_secret_that_a_command_wrote(start, model):
+    model.will(bash("echo KEY=$((6 * 7)) | tee .env > plain"), say("Done."))
+    session = await start(mode="yolo")
+    await session.run("Go.")
+    diff = await session.timeline.diff()
+    assert (".env changed" in diff, diff.count("KEY=42")) == (True, 1)
+
+
+async def test_settings_that_name_nothing_are_pointed_out(start, model):
+    model.will(say("Hi."))
+    rules = {"allow": ["private_address(localhost)"], "deny": ["Bash(rm:*)"]}
+    done = await (await start(breakpoints=["tool:bsh"], permissions=rules)).run("Go.")
+    misspelt, colon = done.notices
+    assert ("tool:bsh has no effect" in misspelt, "mean bash(rm *)?" in colon) == (True, True)
+
+
+def test_a_lone_word_near_a_command_is_no_task(piton, model):
+    assert "Did you mean `piton sessions`?" in piton("sesions").stderr
+    assert piton("help").stdout == piton("--help").stdout
+    assert piton("help", "diff").stdout == piton("diff", "--help").stdout
+    model.will(say("Hi."))
+    assert (piton("--", "sesions").stdout, len(model.requests)) == ("Hi.\n", 1)

@@ -83,10 +83,14 @@ def deny(
 @commands.command()
 def trust(
     revoke: Annotated[bool, Option("--revoke", help="Withdraw consent.")] = False,
+    show: Annotated[bool, Option("--show", help="Only show them.")] = False,
     cwd: Cwd = None,
     as_json: AsJson = False,
 ) -> None:
-    """Review this project's settings, and consent to them."""
+    """Review this project's settings, and consent to them.
+
+    In a terminal it asks first.
+    """
     from ..trust import trust_command
 
-    trust_command(cwd, revoke=revoke, as_json=as_json)
+    trust_command(cwd, revoke=revoke, only_show=show, as_json=as_json)

@@ -16,7 +16,7 @@ from .common import STYLE, Cwd, KeepFiles, Model, TrustProject, command_help
 
 
 def runner() -> typer.Typer:
-    listed = "\n".join(f"  {name:<10}{text}" for name, text in command_help().items())
+    listed = "\n".join(f"  {name:<12}{text}" for name, text in command_help().items())
     app = typer.Typer(**STYLE)
     app.command(epilog=f"\b\nCommands:\n{listed}")(run)
     return app
@@ -29,7 +29,7 @@ def _print_version(context: typer.Context, is_wanted: bool) -> None:
 
 
 def run(
-    task: Annotated[list[str] | None, typer.Argument(metavar="TASK", help="What to do.")] = None,
+    task: Annotated[list[str] | None, typer.Argument(metavar="TASK", hidden=True)] = None,
     one_shot: Annotated[
         bool,
         Option("-p", "--print", "--no-interactive", help="One turn, then exit. Never prompts."),
@@ -129,7 +129,7 @@ def run(
         ),
     ] = False,
 ) -> int:
-    """A coding agent whose every move is a checkpoint."""
+    """A coding agent whose every move is a checkpoint. TASK says what to do."""
     if yes and mode not in (None, "yolo"):
         raise UsageError(f"--yes means mode yolo, and --mode says {mode}. Give only one.")
     if continues and resume is not None:

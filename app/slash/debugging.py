@@ -27,6 +27,8 @@ _FIRST_WORD_IS = {"inspect": "--at", "fork": "--at", "rewind": "--to"}
 async def run_shared(chat: Chat, name: str, rest: str) -> None:
     if chat.session.is_new:
         raise UsageError("Nothing has happened in this session yet.")
+    if name == "rewind" and not rest:
+        raise UsageError("Give a checkpoint, as in /rewind c4. /history lists them.")
     try:
         words = shlex.split(rest)
         if name in _FIRST_WORD_IS and words and not words[0].startswith("-"):

@@ -32,28 +32,22 @@ async def team(chat: Chat, rest: str) -> None:
             await teams.delete(name)
             chat.say(f"Deleted the team {name}.")
         case [] | ["status"]:
-            chat.say(
-                f"The team {teams.name} takes your messages."
-                if teams.name
-                else "No team is at work."
-            )
-            chat.table(
-                [
-                    (
-                        r.id,
-                        r.attempt.brief.member or r.attempt.brief.role.name,
-                        r.status,
-                        dollars(r.usage.cost),
-                        r.name,
-                    )
-                    for r in (await teams.agents())[-_MOST_AGENTS_LISTED:]
-                    if r.attempt
-                ]
-            )
+            await _show_status(chat)
         case _:
             raise UsageError(
                 "Use /team start NAME [MEMBER:ROLE...], status, stop, list or delete NAME."
             )
+
+
+async def _show_status(chat: Chat) -> None:
+    teams, rows = chat.session.team, []
+    chat.say(f"The team {teams.name} takes your messages." if teams.name else "No team is at work.")
+    for agent in (await teams.agents())[-_MOST_AGENTS_LISTED:]:
+        assert agent.attempt
+        role = agent.attempt.brief.member or agent.attempt.brief.role.name
+        rows.append((agent.id, role, agent.status, dollars(agent.usage.cost), agent.name))
+    if rows:
+        chat.table([("agent", "role", "status", "cost", "work"), *rows])
 
 
 @command("workflow", arguments="[react|team]")

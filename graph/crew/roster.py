@@ -76,4 +76,4 @@ class Roster:
         """By the user, who has a question to answer, has paused, or has set a limit."""
         root = self.root
         asked = await root.journal.answers.unanswered(root.record.pending)
-        return bool(asked or root.pausing.is_requested or root.out_of_money)
+        return bool(asked or root.pausing.request or root.out_of_money)

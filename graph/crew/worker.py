@@ -62,8 +62,10 @@ class Worker(ABC):
         self.questions = list(done.pending)
         if done.error and done.error.kind in ("storage", "internal"):
             raise PitonError(done.error.message)
-        if done.status == "paused":
-            self._roster.root.pausing.is_requested = True
+        pausing = self._roster.root.pausing
+        if done.status == "paused" and not pausing.request:
+            where = done.notices[-1].removeprefix("Paused ").removesuffix(".")
+            pausing.request = f"since the agent {done.session} paused {where}"
         is_out_of_money = done.status == "limit" and self._parent.out_of_money
         return bool(done.status in ("needs_approval", "paused") or is_out_of_money)
 

@@ -25,6 +25,11 @@ async def amended(
     amendment: Amendment, state: State, next_node: str | None, services: Services
 ) -> tuple[Update, str | None]:
     """The change to the state, and the node that follows. Raises before anything is stored."""
+    if state.checking:  # the checks are on a branch of their own, and begin anew
+        if amendment.arguments:
+            raise UsageError("These calls are checks, from the settings. /verify changes them.")
+        state = replace(state, head=state.checking, calls=[])
+        next_node = "plan" if state.message else "verify"
     path = services.log.path(state.head, after=state.cut["folded"])
     texts = dict(amendment.texts)
     waiting_message = storable(texts.pop(WAITING, state.message)) if state.message else ""
@@ -50,12 +55,17 @@ async def amended(
         "message": waiting_message,
         "head": copies.get(state.head, state.head),
         "calls": [call | {"entry": copies.get(call["entry"], call["entry"])} for call in calls],
+        "checking": 0,
     }
     if amendment.message is not None:
         added = storable(amendment.message)
         if next_node is None or state.message:  # it begins a turn, or joins one that is about to
             return update | {"message": f"{waiting_message}\n\n{added}".strip()}, "plan"
-        update["head"] = await services.log.append(update["head"], Said(added))
+        head = await services.log.append(update["head"], Said(added))
+        return update | {"head": head, "answered": False, "response": ""}, "plan"
+    if next_node == "verify":  # the model has answered, and has nothing new to reply to
+        answer = mended.get(state.head)
+        return update | {"response": answer.text if answer else state.response}, "verify"
     if calls and not state.message:
         return update, "approve"
     return update, "plan" if next_node else None

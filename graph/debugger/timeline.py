@@ -32,6 +32,7 @@ from ...storage.journal import Journal
 from ...storage.log import Entry, changes_in
 from ...storage.sessions import SessionIndex
 from ...workspace.diff import unified_diff
+from ...workspace.secrets import holds_secrets
 from ...workspace.snapshots import Tracker
 from ...workspace.snapshots.undoing import net_changes
 from ...workspace.snapshots.versions import is_kept
@@ -214,6 +215,8 @@ class Timeline:
         is_missing = (change.before and before is None) or (change.after and after is None)
         if is_missing or not all(map(is_kept, versions)):
             return f"{change.path} changed; its content was not kept here.\n"
+        if before != after and holds_secrets(Path(self.journal.record.workspace, change.path)):
+            return f"{change.path} changed; it holds secrets, so it is not shown.\n"
         if before != after:
             return unified_diff(change.path, before, after)
         if change.before and change.after:
