@@ -8,9 +8,10 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..core.data import Json
 from ..core.disk import open_private
 from ..core.errors import UsageError
-from ..core.messages import Json, Result, Said
+from ..core.messages import Result, Said
 from ..core.text import decode
 from .chat import Chat
 from .request import Person, Printed

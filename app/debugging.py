@@ -9,8 +9,9 @@ from collections.abc import Awaitable
 from dataclasses import asdict
 from pathlib import Path
 
+from ..core.data import Json
 from ..core.errors import Cancelled
-from ..core.messages import FileChange, Json
+from ..core.messages import FileChange
 from ..core.text import counted, one_line, printable
 from .outcome import tell
 from .request import Changing, Person, Printed, Reading

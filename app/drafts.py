@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from ..core.errors import UsageError
-from ..core.project import make_private_folders
+from ..core.home import make_private_folders
 from ..core.text import counted, storable, without_terminal_codes
 
 if TYPE_CHECKING:

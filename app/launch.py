@@ -1,24 +1,25 @@
-"""From flags to an open session in the right front end."""
+"""From flags to an open session in the right front end.
+
+Each front end imports its own modules, since every import here delays the first paint.
+"""
 
 import asyncio
 import os
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ..core.events import Done
-from ..core.home import piton_home
-from ..core.layers import own_settings
-from .diagnostics import Diagnostics
+from ..core.home import folder_of_project, piton_home
+from ..workspace.places import existing_folder, workspace_root
+from .all_clear import AllClear
 from .options import Options
-from .outcome import report, tell
-from .setup.starting import with_a_model
 from .startup import end_of_startup, importing_engine
 from .task import task_from
 
 if TYPE_CHECKING:
     from ..graph import Agent, Session
+    from .diagnostics import Diagnostics
     from .tui.app import PitonApp
     from .tui.chat import ScreenChat
 
@@ -26,28 +27,30 @@ if TYPE_CHECKING:
 def launch(options: Options) -> int:
     try:
         task = task_from(options)
-        # A mistake is told before any question is asked.
-        given = {"theme": options.settings["theme"]} if options.settings.get("theme") else {}
-        theme = own_settings(piton_home(), given).theme
-        options = replace(options, plain=options.plain or theme == "mono")
-        if not (options.headless or options.trust_project or options.resume):
-            from .trust import offer_trust
+        ready, theme = options, options.is_full_screen and AllClear(options).theme()
+        if not theme:
+            from .setup.starting import checked
 
-            offer_trust(options.cwd)
-        if (ready := with_a_model(options)) is None:
+            ready, theme = checked(options)
+        if ready is None:
             from .demo.tour import run_tour
 
             return run_tour()
-        with closing(Diagnostics(ready)) as diagnostics:
-            if ready.is_full_screen:
-                return _on_the_full_screen(ready, task, diagnostics, theme)
-            return asyncio.run(_in_lines(ready, task, diagnostics))
+        if ready.is_full_screen:
+            return _on_the_full_screen(ready, task, theme)
+        return asyncio.run(_in_lines(ready, task))
     except KeyboardInterrupt:  # before a session had its own handler
+        from ..core.events import Done
+        from .outcome import report
+
         return report(Done(None, "cancelled"), as_json=options.output != "text")
 
 
-async def _in_lines(options: Options, task: str | None, diagnostics: Diagnostics) -> int:
-    async with _agent_for(options) as agent:
+async def _in_lines(options: Options, task: str | None) -> int:
+    from ..core.events import Done
+    from .outcome import report, tell
+
+    async with _engine(options, tell) as (agent, diagnostics):
         if options.answering:
             from .answering import answered_session
 
@@ -73,11 +76,7 @@ async def _in_lines(options: Options, task: str | None, diagnostics: Diagnostics
         return await kind(agent, session, options, diagnostics).run(task)
 
 
-def full_screen_app(
-    options: Options, task: str | None, diagnostics: Diagnostics, theme: str
-) -> "PitonApp":
-    from ..core.project import folder_of_project
-    from ..workspace.places import existing_folder, workspace_root
+def full_screen_app(options: Options, task: str | None, theme: str) -> "PitonApp":
     from .drafts import Drafts
     from .tui.app import PitonApp
 
@@ -85,33 +84,38 @@ def full_screen_app(
     async def opening(app: PitonApp) -> AsyncIterator["ScreenChat"]:
         from .tui.chat import ScreenChat
 
-        async with _agent_for(options, app.tell_progress) as agent:
+        async with _engine(options, app.tell_progress) as (agent, diagnostics):
             yield ScreenChat(app, agent, await _session_for(agent, options), options, diagnostics)
 
     home, root = piton_home(), workspace_root(existing_folder(options.cwd))
     return PitonApp(opening, Drafts(home, folder_of_project(home, root)), theme, task)
 
 
-def _on_the_full_screen(
-    options: Options, task: str | None, diagnostics: Diagnostics, theme: str
-) -> int:
+def _on_the_full_screen(options: Options, task: str | None, theme: str) -> int:
     for variable in ("COLUMNS", "LINES"):  # or Textual would keep to them through any resize
         os.environ.pop(variable, None)
-    app = full_screen_app(options, task, diagnostics, theme)
+    app = full_screen_app(options, task, theme)
     code = app.run()
     if app.failure:
         raise app.failure
     if app.chat and not app.chat.session.is_new:
-        tell(f"Resume with: piton --resume {app.chat.session.id}")
+        print(f"Resume with: piton --resume {app.chat.session.id}", file=sys.stderr)
     return 1 if code is None else code
 
 
-def _agent_for(options: Options, on_progress: Callable[[str], None] = tell) -> "Agent":
+@asynccontextmanager
+async def _engine(
+    options: Options, on_progress: Callable[[str], None]
+) -> AsyncIterator[tuple["Agent", "Diagnostics"]]:
     with importing_engine():
         from ..graph import Agent
+        from .diagnostics import Diagnostics
 
-    trust = options.trust_project
-    return Agent(cwd=options.cwd, trust_project=trust, on_progress=on_progress, **options.settings)
+    cwd, trust = options.cwd, options.trust_project
+    with closing(Diagnostics(options)) as diagnostics:
+        agent = Agent(cwd=cwd, trust_project=trust, on_progress=on_progress, **options.settings)
+        async with agent:
+            yield agent, diagnostics
 
 
 async def _session_for(agent: "Agent", options: Options) -> "Session":

@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from pathlib import Path
 
+from ..core.data import Json
 from ..core.errors import UsageError
 from ..core.events import question_as_json
-from ..core.messages import Json
 from ..core.text import counted, decode, printable
 from .request import Printed
 from .startup import importing_engine

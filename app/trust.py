@@ -39,11 +39,14 @@ def trust_command(cwd: Path | None, *, revoke: bool, only_show: bool, as_json: b
         print("Trusted, until those settings change." if is_trusted else "Not trusted.")
 
 
-def offer_trust(cwd: Path | None) -> None:
+def offer_trust(cwd: Path | None) -> bool:
+    """Whether there was anything to ask."""
     project = _project_at(cwd)
     with suppress(UsageError):  # an MCP file that cannot be read: the session names it
         if _awaits_consent(project):
             _ask(project)
+            return True
+    return False
 
 
 def _awaits_consent(project: Project) -> bool:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from ..core.data import Json
 from ..core.errors import UsageError
 from ..core.home import read_if_present
-from ..core.messages import Json
 from ..core.text import one_line
 from ..workspace.places import Places
 from .extensions import read_each

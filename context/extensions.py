@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
+from ..core.data import Json
 from ..core.errors import UsageError
 from ..core.frontmatter import split_front_matter
 from ..core.home import read_if_present
-from ..core.messages import Json
 from ..workspace.places import Places
 
 _T = TypeVar("_T")

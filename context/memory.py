@@ -7,8 +7,7 @@ from typing import Literal, get_args
 
 from ..core.errors import StorageError, UsageError
 from ..core.frontmatter import split_front_matter, with_front_matter
-from ..core.home import read_if_present
-from ..core.project import folder_of_project, make_private_folders
+from ..core.home import folder_of_project, make_private_folders, read_if_present
 from ..core.rewriting import rewrite
 from ..core.text import one_line, storable
 

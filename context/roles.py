@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from ..core.briefs import Role
+from ..core.data import Json
 from ..core.errors import UsageError
 from ..core.frontmatter import is_yes
-from ..core.messages import Json
 from ..core.text import one_line
 from ..workspace.places import Places
 from .extensions import BUNDLED, read_each

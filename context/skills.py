@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..core.data import Json
 from ..core.errors import UsageError
 from ..core.frontmatter import is_yes
-from ..core.messages import Json
 from ..core.text import one_line
 from ..workspace.places import Places
 from .extensions import BUNDLED, read_each

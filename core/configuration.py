@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from .data import Json
 from .errors import UsageError
 from .home import environment
 from .layers import (
@@ -17,7 +18,6 @@ from .layers import (
     merged,
     override_layer,
 )
-from .messages import Json
 from .project import Project
 from .rules import tidied
 from .settings import Settings

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import ClassVar, Literal
 
-from .messages import Json, Todo, Usage
+from .data import Json
+from .messages import Todo, Usage
 
 Status = Literal["done", "error", "needs_approval", "paused", "limit", "cancelled"]
 Purpose = Literal["step", "summary", "memory"]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
+from .digests import digest_of_json
 from .errors import UsageError
 from .text import decode
 
@@ -15,6 +16,15 @@ _LARGEST_FILE = 1_000_000
 
 def piton_home() -> Path:
     return Path(os.path.expanduser(os.environ.get("PITON_HOME") or "~/.piton")).resolve()
+
+
+def make_private_folders(project_folder: Path) -> None:
+    for folder in (project_folder.parent.parent, project_folder.parent, project_folder):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def folder_of_project(home: Path, root: Path) -> Path:
+    return home / "projects" / f"{root.name}-{digest_of_json(str(root))[:12]}"
 
 
 def read_if_present(path: Path) -> str:

@@ -10,9 +10,9 @@ from typing import Any, get_origin
 
 from pydantic import BaseModel, ValidationError
 
+from .data import Json
 from .errors import UsageError
 from .home import environment, read_if_present
-from .messages import Json
 from .settings import Settings
 
 SYSTEM_DEFAULTS = Path("/etc/piton/defaults.toml")

@@ -6,13 +6,13 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from typing_extensions import TypedDict
 
 from .choices import Effort
+from .data import Json
 
-Json = dict[str, Any]
 BY_PITON = "piton"  # the `model` of a reply that Piton made itself
 
 

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from .data import Json
 from .digests import digest_of_json
 from .disk import open_private, replace_whole
 from .errors import StorageError, UsageError
-from .home import read_if_present
+from .home import folder_of_project, make_private_folders, read_if_present
 from .layers import Layer, file_layer, leaves, merged
-from .messages import Json
 
 # All else waits for consent, so a setting that is added later is safe until it is listed here.
 _HARMLESS = {"max_steps", "max_tokens", "context_window", "stall_timeout"}
@@ -118,15 +118,6 @@ class Project:
                 replace_whole(self.decisions_path, decisions.model_dump_json(indent=1).encode())
         except OSError as error:
             raise StorageError(f"Cannot write {self.decisions_path}: {error.strerror}.") from None
-
-
-def make_private_folders(project_folder: Path) -> None:
-    for folder in (project_folder.parent.parent, project_folder.parent, project_folder):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-
-
-def folder_of_project(home: Path, root: Path) -> Path:
-    return home / "projects" / f"{root.name}-{digest_of_json(str(root))[:12]}"
 
 
 def _split(values: Json) -> tuple[Json, Json]:

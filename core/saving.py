@@ -13,10 +13,10 @@ from dotenv.parser import parse_stream
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
+from .data import Json
 from .errors import UsageError
 from .home import piton_home
 from .layers import Layer, combine, file_layer, files_below, merged
-from .messages import Json
 from .rewriting import rewrite
 
 _COMMENTED_HEADER = re.compile(r"^(?P<above>(?:[ \t]*#.*\n)+)(?P<header>[ \t]*\[[^\r\n]*)", re.M)

@@ -8,10 +8,10 @@ from typing import Any, Self, cast
 
 from ..core.briefs import root_of
 from ..core.configuration import Configuration
+from ..core.data import Json
 from ..core.errors import UsageError
 from ..core.events import Notice, Question
 from ..core.home import piton_home
-from ..core.messages import Json
 from ..core.text import storable
 from ..nodes.services import Services
 from ..providers.model import Model

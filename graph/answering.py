@@ -1,8 +1,8 @@
 """Turning a person's yes into a stored answer."""
 
+from ..core.data import Json
 from ..core.errors import ToolError, UsageError
 from ..core.events import Question
-from ..core.messages import Json
 from ..storage.answers import Answer, digest_of_question
 from ..tools.toolbox import Toolbox
 

@@ -22,11 +22,11 @@ from starlette.middleware import Middleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ..core.data import Json
 from ..core.digests import digest_of
 from ..core.errors import PitonError, UsageError
 from ..core.events import Event, Notice, Question, Status, as_json
 from ..core.layers import own_settings
-from ..core.messages import Json
 from ..core.text import storable
 from ..nodes.pausing import Pausing
 from ..nodes.services import Services

@@ -10,20 +10,10 @@ from typing import Any
 from ..context.thrift import no_savings
 from ..context.view import cut_at
 from ..core.configuration import Scope
+from ..core.data import Json
 from ..core.errors import UsageError
 from ..core.events import Done, Event, Notice, Question
-from ..core.messages import (
-    FileChange,
-    Image,
-    Json,
-    Message,
-    Reply,
-    Result,
-    Said,
-    Summary,
-    Todo,
-    Usage,
-)
+from ..core.messages import FileChange, Image, Message, Reply, Result, Said, Summary, Todo, Usage
 from ..core.settings import Settings
 from ..core.text import storable
 from ..nodes.pausing import Stride

@@ -4,9 +4,10 @@ import json
 from itertools import takewhile
 
 from ..core.briefs import call_that_started
+from ..core.data import Json
 from ..core.errors import UsageError
 from ..core.events import Done, Event, ModelEnded, NodeStarted, Notice, Text, ToolEnded, ToolStarted
-from ..core.messages import Json, Reply, Result, Usage
+from ..core.messages import Reply, Result, Usage
 from ..nodes.services import Services
 from ..storage.telemetry import SpanSender
 from .feed import Feed

@@ -16,8 +16,9 @@ from ..context.budget import size_of
 from ..context.clipping import clipped, shortened_text
 from ..core.briefs import agent_started_by
 from ..core.cancelling import before_cancelling
+from ..core.data import Json
 from ..core.events import ToolEnded, ToolStarted
-from ..core.messages import Json, Result
+from ..core.messages import Result
 from ..core.text import storable
 from ..storage.answers import digest_of_question
 from ..storage.ledger import Execution

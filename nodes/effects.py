@@ -5,7 +5,8 @@ import asyncio
 from pydantic_core import to_json
 
 from ..core.cancelling import before_cancelling
-from ..core.messages import Json, Result
+from ..core.data import Json
+from ..core.messages import Result
 from ..tools.tool import ToolContext
 from ..workspace.change import Change, remove_drafts
 from ..workspace.diff import first_changed_line, tally

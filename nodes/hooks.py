@@ -4,8 +4,9 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from ..context.clipping import clipped
+from ..core.data import Json
 from ..core.events import Notice
-from ..core.messages import Json, Result
+from ..core.messages import Result
 from ..core.settings import Hook, HookEvent
 from ..core.text import one_line
 from ..tools.tool import ToolContext

@@ -14,9 +14,10 @@ from typing import Self
 from ..context.standing import live_pins
 from ..context.view import files_seen
 from ..core.briefs import Brief
+from ..core.data import Json
 from ..core.errors import PitonError, ToolError
 from ..core.events import Question, ToolOutput
-from ..core.messages import BY_PITON, Call, Json, Reply, Result
+from ..core.messages import BY_PITON, Call, Reply, Result
 from ..core.rules import Rule
 from ..core.settings import Check
 from ..tools.effect import Effect

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from langgraph.store.base import PutOp
 
+from ..core.data import Json
 from ..core.digests import digest_of
 from ..core.events import Notice
-from ..core.messages import FileChange, Json, Result
+from ..core.messages import FileChange, Result
 from ..core.text import one_line
 from ..storage.carried import Carried
 from ..workspace.scope import covers

@@ -7,7 +7,8 @@ from urllib.parse import quote
 
 import httpx2
 
-from ..core.messages import Call, Image, Json, Prompt, Reply, Result, Said, Sendable
+from ..core.data import Json
+from ..core.messages import Call, Image, Prompt, Reply, Result, Said, Sendable
 from .claude import thinking_fields, turns, worth_caching
 from .facts import EFFORTS, Facts, count_in, known_efforts
 from .history import in_order

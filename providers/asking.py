@@ -12,10 +12,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 from ..context.budget import BYTES_PER_TOKEN, tokens_in, tokens_of
+from ..core.data import Json
 from ..core.errors import ProviderError
 from ..core.events import Emit, ModelEnded, Notice, Purpose, Retrying, Text, Thought, Traffic
 from ..core.layers import merged
-from ..core.messages import Json, Prompt, Reply, Usage
+from ..core.messages import Prompt, Reply, Usage
 from ..core.settings import Settings
 from .assembly import Assembly
 from .failures import MALFORMED, refused, unreachable

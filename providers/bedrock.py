@@ -13,8 +13,9 @@ from botocore.eventstream import EventStreamBuffer, ParserError
 from langchain_aws.data._profiles import _PROFILES
 from langchain_aws.utils import reasoning_effort_additional_fields
 
+from ..core.data import Json
 from ..core.errors import ProviderError
-from ..core.messages import Call, Image, Json, Prompt, Reply, Result, Said, Sendable
+from ..core.messages import Call, Image, Prompt, Reply, Result, Said, Sendable
 from .aws import Signer
 from .claude import thinking_fields, turns, worth_caching
 from .endpoints import Endpoint

@@ -8,7 +8,8 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
-from ..core.messages import Json, Prompt, Reply, Result, Sendable
+from ..core.data import Json
+from ..core.messages import Prompt, Reply, Result, Sendable
 from .facts import Facts, count_in
 from .history import with_results_answered
 from .http import HttpModel

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from ..core.messages import Json, Prompt, Reply, Sendable
+from ..core.data import Json
+from ..core.messages import Prompt, Reply, Sendable
 from .facts import Facts
 
 _SMALLEST_BUDGET = 1024

@@ -1,6 +1,7 @@
 """Gemini, at its OpenAI-compatible address. It refuses any field that it does not know."""
 
-from ..core.messages import Json, Prompt, Reply
+from ..core.data import Json
+from ..core.messages import Prompt, Reply
 from .chat_completions import ChatCompletionsModel
 from .facts import Facts
 from .pieces import Piece

@@ -5,7 +5,8 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ..core.messages import Call, Image, Json, Prompt, Reply, Result, Said, Sendable
+from ..core.data import Json
+from ..core.messages import Call, Image, Prompt, Reply, Result, Said, Sendable
 from .facts import Facts
 from .model import Model
 

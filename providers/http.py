@@ -15,8 +15,8 @@ import httpx2
 from pydantic_core import to_json
 
 from ..core import VERSION
+from ..core.data import Json
 from ..core.errors import ProviderError
-from ..core.messages import Json
 from .endpoints import Endpoint
 from .facts import Facts
 from .failures import MALFORMED, refused, unreachable

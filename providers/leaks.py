@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..core.messages import Json
+from ..core.data import Json
 from .arguments import lenient
 from .pieces import CallPart
 

@@ -14,8 +14,9 @@ from pathlib import Path
 
 import httpx2
 
+from ..core.data import Json
 from ..core.errors import ProviderError, UsageError
-from ..core.messages import Json, Prompt
+from ..core.messages import Prompt
 from ..core.text import one_line
 from . import weights
 from .chat_completions import ChatCompletionsModel

@@ -5,8 +5,9 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 from importlib import import_module
 
+from ..core.data import Json
 from ..core.errors import UsageError
-from ..core.messages import Image, Json, Prompt
+from ..core.messages import Image, Prompt
 from .endpoints import Endpoint
 from .facts import Facts, published_facts
 from .pieces import Piece

@@ -11,8 +11,9 @@ import ollama
 from langchain_core.messages import AIMessageChunk
 from langchain_ollama import ChatOllama
 
+from ..core.data import Json
 from ..core.errors import ProviderError
-from ..core.messages import Json, Prompt, Reply, Result, Said, Sendable
+from ..core.messages import Prompt, Reply, Result, Said, Sendable
 from .endpoints import Endpoint
 from .facts import EFFORTS, Facts
 from .failures import MALFORMED, refused, unreachable

@@ -3,7 +3,8 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from ..core.messages import Json, Prompt, Reply
+from ..core.data import Json
+from ..core.messages import Prompt, Reply
 from .chat_completions import ChatCompletionsModel
 from .facts import Facts, count_in
 from .pieces import Piece

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ..core.messages import Json
+from ..core.data import Json
 
 Finish = Literal["stop", "length", "overflow", "filtered", "error"]
 _FINISHES: dict[str, Finish] = {

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from ..core.messages import Image, Json, Reply, Result, Said, Sendable
+from ..core.data import Json
+from ..core.messages import Image, Reply, Result, Said, Sendable
 
 
 def plain_reply(reply: Reply) -> Json:

@@ -7,7 +7,8 @@ from contextlib import aclosing
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..core.messages import Call, Image, Json, Prompt, Reply, Result, Said, Sendable
+from ..core.data import Json
+from ..core.messages import Call, Image, Prompt, Reply, Result, Said, Sendable
 from .facts import Facts, profiled_facts
 from .failures import refused
 from .history import in_order

@@ -5,10 +5,10 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from ..core.data import Json
 from ..core.digests import digest_of
 from ..core.errors import UsageError
 from ..core.events import Question
-from ..core.messages import Json
 from .database import Database
 from .shelf import Shelf
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from langgraph.store.base import PutOp
 
-from ..core.messages import FileChange, Json, Preamble
+from ..core.data import Json
+from ..core.messages import FileChange, Preamble
 from .answers import Answers
 from .carried import Carried
 from .ledger import Execution, Ledger

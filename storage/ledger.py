@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from langgraph.store.base import PutOp
 
-from ..core.messages import Json, Result
+from ..core.data import Json
+from ..core.messages import Result
 from .log import MessageLog
 from .shelf import Shelf
 

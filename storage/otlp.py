@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
 
 from ..core import VERSION
-from ..core.messages import Json
+from ..core.data import Json
 
 _EXPORT_SECONDS = 10
 _LAST_SECONDS = 30

@@ -11,9 +11,10 @@ from typing import Literal
 from langgraph.store.base import BaseStore, PutOp
 
 from ..core.briefs import Attempt, root_of
+from ..core.data import Json
 from ..core.errors import SessionInUse, UsageError
 from ..core.events import Question, Status
-from ..core.messages import Json, Pin, Usage
+from ..core.messages import Pin, Usage
 from ..core.text import one_line, storable
 from .answers import Answers
 from .database import Database

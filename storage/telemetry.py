@@ -12,9 +12,9 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+from ..core.data import Json
 from ..core.disk import open_private
 from ..core.errors import MissingExtra, UsageError
-from ..core.messages import Json
 from ..core.settings import Telemetry
 
 

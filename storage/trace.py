@@ -5,9 +5,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ..core.data import Json
 from ..core.disk import open_private
 from ..core.events import Done, Event, ModelEnded, Notice, ToolEnded, as_json
-from ..core.messages import Json
 from ..core.text import one_line
 
 

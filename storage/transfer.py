@@ -11,8 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 from typing_extensions import TypedDict
 
+from ..core.data import Json
 from ..core.errors import UsageError
-from ..core.messages import Json, Preamble, Reply, Restored, Result
+from ..core.messages import Preamble, Reply, Restored, Result
 from .carried import Carried, is_ordinary_path
 from .database import FORMAT, newer_format, thread_of
 from .journal import Journal, Sent, erase

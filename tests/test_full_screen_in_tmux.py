@@ -1,10 +1,14 @@
 """The installed command, on a real terminal."""
 
+import subprocess
+import sys
 import time
 
 import pytest
 
-from support.machine import wait_until
+from piton.app.all_clear import AllClear
+from piton.app.options import Options
+from support.machine import wait_until, write_files
 from support.script import call, say
 
 
@@ -42,3 +46,29 @@ def test_line_mode_is_used_where_colour_is_not_wanted(terminal, arguments):
     screen.send("!echo $((6*7))")
     screen.sees("42")
     assert "[38;" not in screen.text(styled=True)
+
+
+def test_the_first_paint_waits_for_no_part_of_the_engine():
+    code = "import sys, piton.app.launch, piton.app.tui.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"langgraph", "pydantic", "piton.core.messages"} & {*loaded}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "told"),
+    [
+        (".mcp.json", '{"mcpServers": {"s": {"command": "true"}}}', "Trust these settings?"),
+        (".piton/config.toml", 'mode = "yolo"', "Trust these settings?"),
+        (".piton/config.toml", 'max_steps = "x"', "max_steps: Input should be"),
+    ],
+)
+def test_the_checks_before_a_launch_are_skipped_until_a_file_changes(
+    terminal, model, repo, name, content, told
+):
+    options = Options(headless=False, continues=False, plain=False)
+    assert AllClear(options).theme() is None
+    terminal(full_screen=True, columns=120).sees("Timeline")
+    assert AllClear(options).theme() == "catppuccin"
+    write_files(repo, {name: content})
+    assert AllClear(options).theme() is None
+    terminal(full_screen=True).sees(told)

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from piton.core.project import folder_of_project
+from piton.core.home import folder_of_project
 from piton.tools.repo_map import repo_map
 from piton.workspace.symbols import index, workers
 from piton.workspace.symbols.links import links_among

@@ -1,8 +1,9 @@
 import re
 from dataclasses import replace
 
+from ..core.data import Json
 from ..core.errors import ToolError
-from ..core.messages import Json, Result
+from ..core.messages import Result
 from ..core.text import without_terminal_codes
 from ..workspace.job import Job
 from .effect import Effect

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from weakref import WeakKeyDictionary
 
+from ..core.data import Json
 from ..core.errors import ToolError
-from ..core.messages import Json, Result
+from ..core.messages import Result
 from ..workspace.web.browser import Browser
 from .effect import Effect
 from .paging import first_page

@@ -1,5 +1,5 @@
+from ..core.data import Json
 from ..core.errors import ToolError
-from ..core.messages import Json
 from ..workspace.scope import checked_scope, is_within
 from .effect import Effect
 from .policy.ruling import RUN, Ruling, Situation, ask

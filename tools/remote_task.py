@@ -7,8 +7,8 @@ effects: it is asked about, and goes through the ledger.
 import asyncio
 from importlib import import_module
 
+from ..core.data import Json
 from ..core.errors import ToolError
-from ..core.messages import Json
 from ..core.settings import RemoteAgent, Settings
 from .paging import first_page
 from .policy.agents import judge_agent

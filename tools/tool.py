@@ -17,8 +17,9 @@ from pydantic.json_schema import GenerateJsonSchema
 from ..context.memory import Memories
 from ..context.roles import Roles
 from ..context.skills import Skills
+from ..core.data import Json
 from ..core.errors import ToolError, UsageError
-from ..core.messages import Json, Pin, Result
+from ..core.messages import Pin, Result
 from ..core.settings import Settings
 from ..core.text import storable
 from ..storage.board import Board

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Protocol
 
+from ..core.data import Json
 from ..core.discovery import modules_beside
 from ..core.errors import ToolError, UsageError
-from ..core.messages import Json
 from ..core.settings import Settings
 from .effect import Effect
 from .on_demand import find_tools, use_tool

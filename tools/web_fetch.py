@@ -4,9 +4,10 @@ from contextlib import suppress
 from urllib.parse import urljoin
 
 from ..context.clipping import clipped
+from ..core.data import Json
 from ..core.disk import open_private
 from ..core.errors import ToolError
-from ..core.messages import Json, Result
+from ..core.messages import Result
 from ..core.text import decode
 from ..workspace.images import image_of
 from ..workspace.web.address import Address

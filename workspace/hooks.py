@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core.messages import Json
+from ..core.data import Json
 from ..core.settings import Hook
 from ..core.text import storable, without_terminal_codes
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..core.briefs import root_of
 from ..core.errors import SessionInUse, UsageError
-from ..core.project import folder_of_project
+from ..core.home import folder_of_project
 from ..storage.journal import Journal, erase
 from ..storage.log import changes_in
 from ..storage.sessions import SessionIndex, SessionRecord

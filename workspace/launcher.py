@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ..core.data import Json
 from ..core.disk import open_private
-from ..core.messages import Json
 from ..core.text import one_line
 
 

@@ -14,8 +14,9 @@ from acp.schema import (
     ToolCallUpdate,
 )
 
+from ...core.data import Json
 from ...core.events import Question, ToolStarted
-from ...core.messages import Json, Result
+from ...core.messages import Result
 from ...core.text import one_line, printable, storable
 from ...workspace.diff import first_changed_line
 from ..transcript import fenced

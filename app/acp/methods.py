@@ -11,8 +11,8 @@ from acp import PROTOCOL_VERSION, Client, RequestError, schema
 
 from ...core import VERSION
 from ...core.choices import MODES
+from ...core.data import Json
 from ...core.errors import PitonError, UsageError
-from ...core.messages import Json
 from ...graph import Agent, Session
 from ...storage.sessions import SessionRecord
 from ...workspace.places import existing_folder, workspace_root

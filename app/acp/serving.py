@@ -7,7 +7,7 @@ from typing import cast
 
 import acp
 
-from ...core.messages import Json
+from ...core.data import Json
 from ..signals import ENDING, on_signals
 from ..startup import end_of_startup, importing_engine
 from .wire import Wire

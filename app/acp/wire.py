@@ -11,8 +11,8 @@ from typing import Any, Self
 
 from acp import RequestError, stdio_streams
 
+from ...core.data import Json
 from ...core.errors import UsageError
-from ...core.messages import Json
 
 LONGEST_LINE = 50_000_000
 

@@ -5,8 +5,8 @@ import json
 import signal
 import sys
 
+from ...core.data import Json
 from ...core.errors import Cancelled, PitonError, UsageError
-from ...core.messages import Json
 from ...core.text import printable
 from ...tools.a2a.answer import WAITING, Answer
 from ...tools.a2a.chats import Chat

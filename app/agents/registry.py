@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ...context.extensions import BUNDLED
 from ...core.configuration import Configuration
+from ...core.data import Json
 from ...core.errors import UsageError
 from ...core.layers import Layer, combine, file_layer
-from ...core.messages import Json
 from ...core.saving import remove_setting, save_settings
 from ...core.settings import RemoteAgent
 from ...core.text import printable

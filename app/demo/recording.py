@@ -4,7 +4,8 @@ import json
 import sys
 from collections.abc import AsyncGenerator
 
-from ...core.messages import Json, Prompt, Reply
+from ...core.data import Json
+from ...core.messages import Prompt, Reply
 from ...core.settings import ProviderSettings
 from ...providers.endpoints import Endpoint
 from ...providers.model import Model

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ...core.catalog import SERVICES
 from ...core.configuration import Configuration
+from ...core.data import Json
 from ...core.errors import PitonError, UsageError
-from ...core.messages import Json
 from ...core.text import printable
 from ...providers.endpoints import providers_in
 from ..options import is_plain_terminal

@@ -7,8 +7,8 @@ from itertools import count
 from pathlib import Path
 
 from ...core.configuration import Configuration
+from ...core.data import Json
 from ...core.layers import Layer, combine
-from ...core.messages import Json
 from ...core.saving import save_keys
 from ...core.settings import ProviderSettings, Settings
 from ...providers.endpoints import Endpoint, find_endpoint, providers_in

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 from ...core.configuration import Configuration
+from ...core.data import Json
 from ...core.errors import UsageError
 from ...core.home import piton_home
-from ...core.messages import Json
 from ...core.project import Project
 from ...core.rewriting import rewrite
 from ...core.saving import save_settings

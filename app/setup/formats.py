@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from ...core.catalog import SERVICES
-from ...core.messages import Json
+from ...core.data import Json
 from .draft import free_name
 
 _PROPIO_PROVIDER = {

@@ -9,10 +9,10 @@ from typing import Any
 import json5
 
 from ...core.configuration import Configuration
+from ...core.data import Json
 from ...core.errors import UsageError
 from ...core.home import read_if_present
 from ...core.layers import Layer, combine
-from ...core.messages import Json
 from ...core.rewriting import rewrite
 from ...core.saving import save_keys
 from .draft import free_name, variable_for

@@ -3,8 +3,8 @@
 import asyncio
 
 from ...core.configuration import Configuration
+from ...core.data import Json
 from ...core.errors import PitonError
-from ...core.messages import Json
 from ...core.settings import ModelSettings
 from ...providers.endpoints import find_endpoint, providers_in
 from ...providers.model import Facts

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ...core.configuration import Configuration
+from ...core.data import Json
 from ...core.home import piton_home
-from ...core.messages import Json
 from ...workspace.places import existing_folder, workspace_root
 
 

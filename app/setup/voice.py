@@ -1,9 +1,9 @@
 """`piton setup --voice`: the server that transcribes, tried and then saved."""
 
 from ...core.configuration import Configuration
+from ...core.data import Json
 from ...core.errors import PitonError, UsageError
 from ...core.layers import Layer, combine
-from ...core.messages import Json
 from ...core.saving import save_keys
 from ...core.settings import Voice
 from ...core.text import printable

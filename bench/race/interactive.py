@@ -62,7 +62,7 @@ def interactive(peer: Peer, options: Options) -> Json:
         return {}
     with trial(peer, options.timeout) as t:
         t.script([])
-        runs = [_launch(t, peer.interactive) for _ in range(min(options.repeats, 3) + 1)][1:]
+        runs = [_launch(t, peer.interactive) for _ in range(options.repeats + 1)][1:]
     typed, sent, rss = map(median, zip(*runs, strict=True))
     return {"g typing shows, s": typed, "g first request, s": sent, "g RSS then, MB": rss / 1e6}
 

@@ -3,8 +3,9 @@
 import json
 from dataclasses import dataclass, field, replace
 
+from ...core.data import Json
 from ...core.errors import ToolError, UsageError
-from ...core.messages import Json, Message, Reply, Result, Said, Usage
+from ...core.messages import Message, Reply, Result, Said, Usage
 from ...core.text import storable
 from ...nodes.services import Services
 from ...nodes.state import OpenCall, State, Update

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import asdict
 from itertools import pairwise
 
+from ...core.data import Json
 from ...core.errors import UsageError
 from ...core.events import Question
-from ...core.messages import Json
 from ...nodes.services import Services
 from ...nodes.state import Update
 from ...storage.log import changes_in

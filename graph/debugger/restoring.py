@@ -7,8 +7,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ...core.cancelling import before_cancelling
+from ...core.data import Json
 from ...core.errors import RewindRefused
-from ...core.messages import FileChange, Json, Restored, Result
+from ...core.messages import FileChange, Restored, Result
 from ...core.text import counted
 from ...nodes.services import Services
 from ...nodes.tracking import carrying, mirrored

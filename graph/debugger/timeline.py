@@ -13,18 +13,9 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from ...context.view import messages_in_view
+from ...core.data import Json
 from ...core.errors import UsageError
-from ...core.messages import (
-    FileChange,
-    Json,
-    Message,
-    Reply,
-    Result,
-    Said,
-    Sendable,
-    Summary,
-    Usage,
-)
+from ...core.messages import FileChange, Message, Reply, Result, Said, Sendable, Summary, Usage
 from ...nodes.state import State
 from ...providers.plain_chat import plain_messages, plain_tools
 from ...storage.database import thread_of

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 
 from textual import events
 
-from piton.app.diagnostics import Diagnostics
 from piton.app.launch import full_screen_app
 from piton.app.options import Options
 
@@ -80,7 +79,7 @@ class Screen:
 async def opened_screen(size=(80, 24), resume=None, theme="catppuccin", **settings):
     settings["theme"] = theme
     options = Options(headless=False, continues=bool(resume), resume=resume, settings=settings)
-    app = full_screen_app(options, None, Diagnostics(options), theme)
+    app = full_screen_app(options, None, theme)
     async with app.run_test(size=size) as pilot:
         screen = Screen(pilot)
         await screen.until(lambda: app.status.session or app.failure)

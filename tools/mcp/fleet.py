@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...core.configuration import Configuration
+from ...core.data import Json
 from ...core.errors import UsageError
 from ...core.home import environment, read_if_present
-from ...core.messages import Json
 from ...core.project import Project
 from .config import Entry, Spec, check, edit_servers, entries_in
 from .server import Server

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
+from ...core.data import Json
 from ...core.errors import PitonError
-from ...core.messages import Json
 from ...core.rewriting import rewrite
 from ...core.text import one_line, storable
 from .schemas import adapted

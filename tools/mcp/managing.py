@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...context.budget import tokens_in
-from ...core.messages import Json
+from ...core.data import Json
 from ...core.text import counted, one_line
 from .fleet import Fleet, settled
 from .naming import tool_alias

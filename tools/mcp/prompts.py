@@ -3,8 +3,8 @@
 import re
 
 from ...context.commands import CustomCommand, without_far_mentions, words_in
+from ...core.data import Json
 from ...core.errors import UsageError
-from ...core.messages import Json
 from ...core.text import one_line
 from .results import text_of
 from .server import Server

@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from ...core.data import Json
 from ...core.errors import ToolError
-from ...core.messages import Json, Result
+from ...core.messages import Result
 from ...core.rules import Rule
 from ...core.text import one_line
 from ..effect import Effect

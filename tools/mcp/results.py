@@ -3,7 +3,8 @@
 import base64
 import json
 
-from ...core.messages import Image, Json, Result
+from ...core.data import Json
+from ...core.messages import Image, Result
 from ...workspace.images import image_of
 
 _MOST_IMAGES = 8

@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.utils.json_schema import dereference_refs
 
-from ...core.messages import Json
+from ...core.data import Json
 
 _LARGEST = 50_000
 _MOST_LOOKUPS = 2000

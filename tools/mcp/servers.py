@@ -5,8 +5,8 @@ from functools import cached_property
 
 from ...context.commands import CustomCommand
 from ...core.configuration import Configuration
+from ...core.data import Json
 from ...core.events import Emit, Notice
-from ...core.messages import Json
 from ...storage.journal import Journal
 from ..tool import Tool
 from .fleet import Fleet, settled

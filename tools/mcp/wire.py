@@ -14,7 +14,7 @@ from langchain_mcp_adapters.sessions import create_session
 from mcp import ClientSession, McpError, StdioServerParameters, stdio_client, types
 
 from ...core import VERSION
-from ...core.messages import Json
+from ...core.data import Json
 from .config import Spec
 from .listing import Listing
 from .log import CappedLog

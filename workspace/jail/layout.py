@@ -11,7 +11,7 @@ from typing import Literal
 
 from ...core.disk import open_private
 from ...core.errors import ToolError
-from ...core.project import make_private_folders
+from ...core.home import make_private_folders
 from ..places import Places
 from ..repository import git_folders, git_output
 from ..survey import Findings

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+from ...core.home import folder_of_project, make_private_folders
 from ...core.messages import FileChange
-from ...core.project import folder_of_project, make_private_folders
 from .scan import NotCovered, Scan, Scanner, Stamp
 from .vault import LARGEST_VAULT, Row, Vault
 from .versions import SKIPPED_FOLDER, Version, digest_in, is_kept, look_at

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...core import VERSION
-from ...core.project import make_private_folders
+from ...core.home import make_private_folders
 from .grammars import GRAMMARS
 from .tags import Tags
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core.errors import ToolError
-from ...core.project import folder_of_project
+from ...core.home import folder_of_project
 from ..places import Places
 from ..search import files_under
 from . import cache

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ...core.data import Json
 from ...core.errors import ToolError
-from ...core.messages import Json
 from ...core.settings import Settings
 from .download import body_of
 
