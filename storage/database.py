@@ -8,14 +8,14 @@ thread, and always finishes.
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.base import BaseStore, Op, Result
 
@@ -163,8 +163,13 @@ class OnThreadSaver(BaseCheckpointSaver):
     async def aput(self, *args: Any, **kwargs: Any) -> Any:
         return await self.database.run(self.put, *args, **kwargs)
 
-    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
-        await self.database.run(self.put_writes, *args, **kwargs)
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], *args: Any, **kwargs: Any
+    ) -> None:
+        # A node's output is stored apart so that nodes beside it can fail without losing it. Here
+        # each runs alone and its checkpoint follows at once, so only interrupts and errors need it.
+        if any(channel in WRITES_IDX_MAP for channel, _ in writes):
+            await self.database.run(self.put_writes, config, writes, *args, **kwargs)
 
     async def adelete_thread(self, thread_id: str) -> None:
         await self.database.run(self.delete_thread, thread_id)

@@ -79,12 +79,8 @@ class Places:
         return any(map(path.is_relative_to, (self.session.scratch, self.session.outputs)))
 
     def is_secret(self, path: Path) -> bool:
-        if self.is_the_sessions(path):
-            return False
-        if path.is_relative_to(self.home / "skills"):
-            return holds_secrets(path)
-        works_there = self.root.is_relative_to(self.home) and path.is_relative_to(self.root)
-        return holds_secrets(path) or (path.is_relative_to(self.home) and not works_there)
+        is_secret = holds_secrets(path) or self._is_pitons_own(path)
+        return is_secret and not self.is_the_sessions(path)
 
     def is_denied(self, path: Path | str) -> bool:
         return any(rule_matcher(p, self.root, ignore_case=True)(str(path)) for p in self.denied)
@@ -102,3 +98,8 @@ class Places:
 
     def in_workspace(self, path: Path) -> str:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def _is_pitons_own(self, path: Path) -> bool:
+        if not path.is_relative_to(self.home) or path.is_relative_to(self.home / "skills"):
+            return False
+        return not (self.root.is_relative_to(self.home) and path.is_relative_to(self.root))

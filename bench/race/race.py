@@ -4,7 +4,7 @@
 
 It times the `piton` on PATH, or PITON_BIN, and installs missing peers into PEERS_DIR (./peers).
 Linux only: everything runs in a network namespace that has nothing but loopback.
- Rows whose label starts with "_" go to the JSON only.
+Rows whose label starts with "_" go to the JSON only.
 """
 
 from __future__ import annotations
@@ -14,8 +14,10 @@ import json
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median_low
 
 import sandbox
 from crash import crash_group, crash_screen, crash_tree
@@ -35,6 +37,7 @@ WORKLOADS: dict[str, Callable[[Peer, Options], Json]] = {
     "crash-tree": crash_tree,  # t
     "crash-screen": crash_screen,  # u
 }
+TIMED = ("version", "oneshot", "long", "interactive")
 
 GOALS = [  # a row, the peer that it is a share of, if any, and the most that it may be
     ("e cost, k token-equivalents", "pi", 0.5),
@@ -48,19 +51,28 @@ GOALS = [  # a row, the peer that it is a share of, if any, and the most that it
 ]
 
 
-def measure(peer: Peer, workloads: list[str], options: Options) -> Json:
+def measure(peers: list[Peer], workloads: list[str], options: Options, rounds: int) -> Json:
+    """The peers take turns, since a machine's speed drifts. Each figure is a median of rounds."""
+    seen: dict[str, dict[str, list]] = {peer.name: defaultdict(list) for peer in peers}
+    for name in workloads:
+        for peer in peers * (rounds if name in TIMED else 1):
+            for label, value in _one_round(peer, name, options).items():
+                seen[peer.name][label].append(value)
+    return {
+        peer: {label: median_low(values) for label, values in row.items()}
+        for peer, row in seen.items()
+    }
+
+
+def _one_round(peer: Peer, workload: str, options: Options) -> Json:
     if peer.command() is None:
         return {"version": "not installed"}
-    row: Json = {}
-    for name in workloads:
-        print(f"{peer.name}: {name}", file=sys.stderr, flush=True)
-        try:
-            row |= WORKLOADS[name](peer, options)
-        except TrialError as error:
-            print(f"  failed: {error}", file=sys.stderr)
-            row |= {f"{name} workload": "FAILED", f"_{name} error": str(error)}
-        row[f"_load average after {name}"] = os.getloadavg()[0]
-    return row
+    print(f"{peer.name}: {workload}", file=sys.stderr, flush=True)
+    try:
+        return WORKLOADS[workload](peer, options) | {"_load average": os.getloadavg()[0]}
+    except TrialError as error:
+        print(f"  failed: {error}", file=sys.stderr)
+        return {f"{workload} workload": "FAILED", f"_{workload} error": str(error)}
 
 
 def _cell(value: object) -> str:
@@ -102,9 +114,8 @@ def main() -> None:
     parser.add_argument("--peers", default="piton,pi,codex,vibe", help="default: %(default)s")
     usual = "oneshot,long,noisy,interactive,crash"
     parser.add_argument("--workloads", default=usual, help=f"of {', '.join(WORKLOADS)}")
-    parser.add_argument(
-        "--repeats", type=int, default=Options.repeats, help="of the short workloads"
-    )
+    parser.add_argument("--rounds", type=int, default=7, help="of the timed workloads")
+    parser.add_argument("--repeats", type=int, default=Options.repeats, help="launches in a round")
     parser.add_argument("--steps", type=int, default=Options.steps, help="of the long run")
     parser.add_argument("--timeout", type=float, default=Options.timeout, help="seconds per launch")
     parser.add_argument("--json", type=Path, help="also write the results here")
@@ -118,11 +129,9 @@ def main() -> None:
         subprocess.run(install, env=os.environ | {"PEERS_DIR": str(PEERS_DIR)}, check=True)
     sandbox.isolate()
     options = Options(args.repeats, args.steps, args.timeout)
-    results: dict[str, Json] = {}
-    for name in peers:
-        results[name] = measure(PEERS[name], workloads, options)
-        if args.json:
-            args.json.write_text(json.dumps(results, indent=1) + "\n")
+    results = measure([PEERS[name] for name in peers], workloads, options, args.rounds)
+    if args.json:
+        args.json.write_text(json.dumps(results, indent=1) + "\n")
     print(table(results), "", *goals(results), sep="\n")
 
 

@@ -23,7 +23,7 @@ _WORDS = "value index buffer parse token render cache retry config stream client
 
 @dataclass(frozen=True)
 class Options:
-    repeats: int = 5
+    repeats: int = 1
     steps: int = 200
     timeout: float = 600
 
