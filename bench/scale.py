@@ -130,7 +130,7 @@ def tool_calls(times):
             f"for n in $(seq {10 * times}); do cat log; done"
         ),
         f"`find_tools`, {30 * times} MCP tools": call("find_tools", query="echo"),
-        f"An MCP call, {30 * times} tools": call("mcp__s__echo", text="hi"),
+        f"An MCP call, {30 * times} tools, {files}": call("mcp__s__echo", text="hi"),
     }
 
 
