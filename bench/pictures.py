@@ -51,7 +51,10 @@ async def tour(size, theme, save):
         write_files(folder, PROJECT | {"shop.py": PROJECT["shop.py"].replace("1.2, 2", "1.2")})
         os.chdir(folder)
         os.environ.update(
-            COLORTERM="truecolor", PITON_HOME=f"{root}/home", OPENAI_BASE_URL=f"{model.url}/v1"
+            COLORTERM="truecolor",
+            HOME=root,
+            PITON_HOME=f"{root}/home",
+            OPENAI_BASE_URL=f"{model.url}/v1",
         )
         model.will(*SCRIPT)
         allowed = {"allow": ["bash(python3 *)", "edit(NOTES.md)"]}

@@ -1,6 +1,7 @@
 """The full screen's side of a chat: events to widgets, and questions to dialogs."""
 
 import asyncio
+import os
 import time
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
@@ -277,11 +278,13 @@ class ScreenChat(Chat):
 
 
 def _welcome(session: Session) -> Text:
-    where = session.access.where_commands_run
+    where, folder = session.access.where_commands_run, session.directory
+    if folder.is_relative_to(home := os.path.expanduser("~")) and home != "/":
+        folder = "~" / folder.relative_to(home)
     return Text.assemble(
         ("▲ Piton ", "title"),
         (f"{VERSION}\n", "muted"),
-        drawing.plain(f"{session.directory}\n"),
+        drawing.plain(f"{folder}\n"),
         (f"{where[0].upper()}{where[1:]}.\n\n", "muted"),
         ("Every move is a checkpoint. ", ""),
         ("Ctrl-T opens the timeline, and /undo takes a turn back.", "muted"),
