@@ -302,7 +302,7 @@ class Session:
     async def skip_checks(self) -> None:
         """End the turn as it stands, whether they are running or have failed."""
         state = await self._thread.state()
-        if not (state.checking or state.failing):
+        if not (state.checking or state.unmended):
             raise UsageError(
                 "No check of the main agent's is running or failing. Try /verify none."
             )

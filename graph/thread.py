@@ -82,11 +82,9 @@ class Thread:
         await self._saved(Done(self._services.record.id, "paused" if next_node else "done"))
 
     async def end_turn(self, update: Update) -> None:
-        unchecked = {"checking": 0, "failing": [], "unchecked_from": self._services.log.newest + 1}
-        await self.write_checkpoint(
-            {"message": "", "attached": [], "response": "", "calls": [], **unchecked, **update},
-            None,
-        )
+        ended = {"message": "", "attached": [], "response": "", "calls": [], "checking": 0}
+        ended |= {"unmended": [], "failing": [], "unchecked_from": self._services.log.newest + 1}
+        await self.write_checkpoint(ended | update, None)
 
     async def close_begun_calls(self, state: State, next_node: str | None) -> None:
         """A run that stopped inside `execute` has done things that no checkpoint has yet."""
@@ -126,9 +124,10 @@ class Thread:
         text = "\n\n".join(each.text for each in (lost, message) if each)
         record = journal.record
         if not text and not snapshot.tasks:  # `next` can be empty on an unfinished run
-            if record.root or not snapshot.values.get("failing"):
+            has_checks_to_retry = snapshot.values.get("unmended") and self._services.settings.verify
+            if record.root or not has_checks_to_retry:
                 return False, None
-            anew = {"failing": [], "rounds": 0, "checked_at": ROOT, "account": "checking again"}
+            anew = {"unmended": [], "failing": [], "rounds": 0, "account": "checking again"}
             await self.write_checkpoint(anew, "verify")
         if journal.has_begun and not record.root:  # what travels with the session follows the disk
             newer = await asyncio.to_thread(catch_up, record, await journal.carried.all())

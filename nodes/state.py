@@ -95,7 +95,8 @@ class State:
     unchecked_from: int = ROOT  # the first entry whose changes have not passed their checks
     checking: int = ROOT  # the answer whose checks are running
     checked_at: int = ROOT  # the first entry after their last round
-    failing: list[str] = field(default_factory=list)  # the checks that failed then
+    unmended: list[str] = field(default_factory=list)  # the checks that failed then
+    failing: list[str] = field(default_factory=list)  # the same, if that was in this turn
     rounds: int = 0  # of failures sent back, in this turn
 
     mail_read: int = 0  # the last letter that a member of a team has been given

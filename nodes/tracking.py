@@ -22,6 +22,7 @@ from .review import Review
 from .rights import scopes_of
 from .services import Services
 
+A_JOB_RAN_ON = "a job that it started ran on afterwards"
 _MOST_CARRIED_BYTES = 50_000_000  # of one call
 _MOST_NAMED = 20
 
@@ -90,7 +91,8 @@ async def with_changes(
     if why and why != services.last_not_covered:
         services.emit(Notice(f"File changes are not being recorded: {why}."))
         services.last_not_covered = why
-    why = why or (result.job and "a job that it started ran on afterwards")
+    if result.job and not why:
+        why = A_JOB_RAN_ON
     changes = [change for change in changes if change.before != change.after]
 
     text = result.text

@@ -16,9 +16,9 @@ from ..workspace.snapshots.undoing import net_changes
 from .hooks import at_turn_end
 from .services import Services
 from .state import OpenCall, State, Update
+from .tracking import A_JOB_RAN_ON
 
 _SEARCHED_BYTES = 4_000_000  # at the end of a long log, for what a check expects
-_CUT_SHORT = ("cancelled", "outcome_unknown")  # which says nothing about the work
 _MEND = (
     "[Your work is not done: these checks fail. Mend the cause. If a failure is not your doing, "
     "change nothing and say why.]"
@@ -30,14 +30,14 @@ async def verify(state: State, runtime: Runtime[Services]) -> Update:
     if state.checking:
         return await _judge(state, services)
     checks = _checks_due(state, services)
-    if checks and _may_have_changed(services.log.since(state.checked_at)):
-        return await _begin(state, services, checks)
-    if checks and state.failing:
-        return await _end(state, services, state.failing, "the model left the checks failing")
-    if checks:
+    have_failed = any(check.title in state.unmended for check in checks)
+    if have_failed and not _may_have_changed(services.log.since(state.checked_at)):
+        if state.failing:
+            return await _end(state, services, state.failing, "the model left the checks failing")
         services.emit(Notice("The checks failed when last run. Piton has changed no file since."))
-        return await _end(state, services, [], state.account)
-    return await _end(state, services, [], state.account) | _all_checked(services)
+    elif checks:
+        return await _begin(state, services, checks)
+    return await _end(state, services, [], state.account)
 
 
 def _checks_due(state: State, services: Services) -> list[Check]:
@@ -64,7 +64,7 @@ def _may_have_changed(entries: list[Entry]) -> bool:
 
 def _has_unrecorded_changes(entries: list[Entry]) -> bool:
     results = (entry.message for entry in entries if isinstance(entry.message, Result))
-    return any(result.not_covered and not result.job for result in results)
+    return any(result.not_covered not in (None, A_JOB_RAN_ON) for result in results)
 
 
 async def _begin(state: State, services: Services, checks: list[Check]) -> Update:
@@ -91,11 +91,12 @@ async def _judge(state: State, services: Services) -> Update:
         for m in messages
         if isinstance(m, Result)
     }
-    checks, has_rounds = (
-        _checks_due(state, services),
-        state.rounds < services.settings.verify_rounds,
-    )
-    if checks and has_rounds and any(result.failure in _CUT_SHORT for result in results.values()):
+    checks = _checks_due(state, services)
+    has_rounds = state.rounds < services.settings.verify_rounds
+    endings = {result.failure for result in results.values()}
+    if checks and "cancelled" in endings:
+        return await _begin(replace(state, head=state.checking), services, checks)
+    if checks and "outcome_unknown" in endings and has_rounds:  # the check itself may cause that
         anew = await _begin(replace(state, head=state.checking), services, checks)
         return anew | {"rounds": state.rounds + 1}
     failures = {}
@@ -106,9 +107,10 @@ async def _judge(state: State, services: Services) -> Update:
     refusals = [result.text for result in results.values() if result.failure == "refused"]
     for refusal in refusals:  # nothing that the model could mend
         services.emit(Notice(f"A check could not run. {refusal}"))
-    back = {"head": state.checking, "checking": 0, "checked_at": services.log.newest + 1}
+    now = services.log.newest + 1
+    back = {"head": state.checking, "checking": 0, "checked_at": now, "unmended": list(failures)}
     if not failures:
-        return back | await _end(state, services, [], "the checks passed") | _all_checked(services)
+        return back | {"unchecked_from": now} | await _end(state, services, [], "the checks passed")
     if len(failures) <= len(refusals) or not has_rounds:
         return back | await _end(state, services, list(failures), "the checks still fail")
     services.emit(Notice(f"Sent back to the model, as failing: {', '.join(failures)}."))
@@ -142,7 +144,3 @@ async def _end(state: State, services: Services, failing: list[str], account: st
     if services.parent is None:
         await at_turn_end(services, state.response)
     return {"answered": True, "failing": failing, "account": account}
-
-
-def _all_checked(services: Services) -> Update:
-    return {"unchecked_from": services.log.newest + 1}

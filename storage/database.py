@@ -19,7 +19,7 @@ from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, Check
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.base import BaseStore, Op, Result
 
-from ..core.cancelling import to_the_end
+from ..core.cancelling import before_cancelling, to_the_end
 from ..core.errors import StorageError
 
 FORMAT = 1
@@ -161,7 +161,8 @@ class OnThreadSaver(BaseCheckpointSaver):
             yield checkpoint
 
     async def aput(self, *args: Any, **kwargs: Any) -> Any:
-        return await self.database.run(self.put, *args, **kwargs)
+        # A cancelled run would drop it from the thread's queue, and its node would run again.
+        return await before_cancelling(self.database.run(self.put, *args, **kwargs))
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], *args: Any, **kwargs: Any

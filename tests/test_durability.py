@@ -1,14 +1,17 @@
 """Kills, and answers from other processes. All of it on both databases."""
 
+import asyncio
 import json
 import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from piton.storage.database import OnThreadSaver
 from support.chaos import chaos
 from support.machine import PITON, is_running, wait_until, write_files
 from support.script import bash, call, say, together
@@ -197,3 +200,21 @@ def test_a_nul_in_a_call_goes_back_to_the_model(piton, model):
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_random_kills_of_a_team(tmp_path, home):
     assert chaos(tmp_path, kills=30, seed=2, as_a_team=True)["effects"] > 30
+
+
+async def test_a_cancel_keeps_a_checkpoint_that_waits_for_the_database(start, model, monkeypatch):
+    put = OnThreadSaver.aput
+
+    async def cancelled_while_queued(saver, config, checkpoint, *rest):
+        if checkpoint["channel_values"].get("answered") and len(model.requests) == 1:
+            monkeypatch.setattr(OnThreadSaver, "aput", put)
+            busy.append(asyncio.create_task(saver.database.run(time.sleep, 0.2)))
+            await asyncio.sleep(0)
+            session.cancel()
+        return await put(saver, config, checkpoint, *rest)
+
+    monkeypatch.setattr(OnThreadSaver, "aput", cancelled_while_queued)
+    model.will(say("Once."), say("Twice."))
+    session, busy = await start(), []
+    assert (await session.run("Go.")).status == "cancelled"
+    assert (await session.run()).response == "Once."

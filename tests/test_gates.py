@@ -165,19 +165,29 @@ async def test_rewording_the_answer_before_the_checks_asks_the_model_nothing(sta
 
 async def test_failing_checks_stay_due(start, model, repo):
     excuse = say("Done."), say("Not mine.")
-    model.will(_write("a.py"), *excuse, say("Hello."), _write("b.md"), *excuse)
+    model.will(_write("a.py"), *excuse, say("Hello."), _write("b.md"), *excuse, say("So."))
     session = await start(mode="yolo", verify=[{"command": "test -e mended", "paths": ["*.py"]}])
     await session.run("Go.")
     assert "failed when last run" in (await session.run("Hi.")).notices[0]
     assert (await session.run("Write the notes.")).error.kind == "checks"
+    await session.run("Why?")
     (repo / "mended").touch()
     assert (await session.run()).status == "done"
+    assert (await session.timeline.at()).summary == "the checks passed"
+
+
+def test_a_resume_without_trust_does_not_pass_a_projects_checks(piton, model, repo):
+    write_files(repo, {".piton/config.toml": '[[verify]]\ncommand = "test -e mended"'})
+    model.will(_write("a"), say("Done."), say("Not mine."))
+    assert piton("-y", "--trust-project", "Go.").returncode == 1
+    (repo / "mended").touch()
+    assert [piton("-c").returncode, piton("-c", "--trust-project").returncode] == [1, 0]
 
 
 async def test_a_cancelled_check_runs_again_and_is_no_failure(start, model, repo):
     model.will(_write("a"), say("Done."))
     check = {"command": "test -e begun || { touch begun; sleep 60; }"}
-    session = await start(mode="yolo", verify=[check])
+    session = await start(mode="yolo", verify=[check], verify_rounds=0)
     running = asyncio.create_task(session.run("Go."))
     while not (repo / "begun").exists():
         await asyncio.sleep(0.02)

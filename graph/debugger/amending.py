@@ -65,8 +65,10 @@ async def amended(
         head = await services.log.append(update["head"], Said(added))
         return update | {"head": head, "answered": False, "response": ""}, "plan"
     if next_node == "verify":  # the model has answered, and has nothing new to reply to
-        answer = mended.get(state.head)
-        return update | {"response": answer.text if answer else state.response}, "verify"
+        if last_part := mended.get(state.head):
+            earlier_parts = state.response.removesuffix(services.log[state.head].message.text)
+            update["response"] = earlier_parts + last_part.text
+        return update, "verify"
     if calls and not state.message:
         return update, "approve"
     return update, "plan" if next_node else None
