@@ -69,7 +69,7 @@ class Bubblewrap(Jail):
         wanted = [
             *(home / folder for folder in _TOOLCHAINS.split()),
             *(os.environ.get(name, "") for name in _TOOLCHAIN_VARIABLES),
-            *os.get_exec_path(),
+            *map(_with_its_virtualenv, os.get_exec_path()),
             *map(os.path.expanduser, self.settings.read),
             *(["/etc/resolv.conf"] if self.settings.network else []),
             sys.base_prefix,
@@ -84,3 +84,10 @@ class Bubblewrap(Jail):
             if not is_visible and not home.is_relative_to(path.resolve()) and path != Path("/tmp"):
                 visible.append(path)
                 yield Mount("read", path)
+
+
+def _with_its_virtualenv(programs: str) -> str:
+    """One that is on PATH without being activated needs its packages too."""
+    above = os.path.dirname(programs.rstrip("/"))
+    is_virtualenv = os.path.isfile(f"{above}/pyvenv.cfg") and not Path.home().is_relative_to(above)
+    return above if is_virtualenv else programs
