@@ -92,6 +92,9 @@ def full_screen_app(options: Options, task: str | None, theme: str) -> "PitonApp
 
 
 def _on_the_full_screen(options: Options, task: str | None, theme: str) -> int:
+    from .tui.output import outlast_the_terminal
+
+    outlast_the_terminal()
     for variable in ("COLUMNS", "LINES"):  # or Textual would keep to them through any resize
         os.environ.pop(variable, None)
     app = full_screen_app(options, task, theme)

@@ -1,5 +1,7 @@
 """The installed command, on a real terminal."""
 
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -8,8 +10,8 @@ import pytest
 
 from piton.app.all_clear import AllClear
 from piton.app.options import Options
-from support.machine import wait_until, write_files
-from support.script import call, say
+from support.machine import PITON, wait_until, write_files
+from support.script import bash, call, say
 
 
 def test_a_task_an_approval_a_rewind_and_a_resize(terminal, model, repo):
@@ -32,6 +34,28 @@ def test_a_task_an_approval_a_rewind_and_a_resize(terminal, model, repo):
     screen.press("C-d")
     screen.sees("exit code 0")
     assert "piton --resume" in screen.text()
+
+
+def test_a_window_that_is_closed_during_a_run_leaves_no_process(model, repo, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm-256color")
+    window, terminal = os.openpty()
+
+    def respond(request):
+        if len(model.requests) == 1:
+            os.close(window)
+        return bash(f"sleep 0.1; echo {len(model.requests)}")
+
+    model.respond = respond
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    process = subprocess.Popen([PITON, "-y", "Go."], start_new_session=True, **streams)
+    os.close(terminal)
+    try:
+        wait_until(lambda: len(model.requests) > 40)  # the hang-up can come late, or never
+        process.send_signal(signal.SIGHUP)
+        process.wait(20)
+    finally:
+        process.kill()
+        process.wait()
 
 
 def test_a_session_that_cannot_open_leaves_the_screen_and_says_why(terminal):
