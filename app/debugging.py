@@ -76,7 +76,7 @@ async def history(timeline: Timeline, path: str | None) -> Printed:
     heading = {"checkpoint": "", "step": "step", "next": "next", "summary": "what had happened"}
     lines = []
     for row in (heading, *rows):
-        place = f"{row['checkpoint']:<7}{row['step']:>4}  {row['next'] or '-':<8}"
+        place = f"{row['checkpoint']:<7}{row['step']:>4}  {row['next'] or '-':<7} "
         files = one_line(", ".join(row.get("changed_files", "")), 60)
         line = f"{place} {one_line(row['summary'], 70)}"
         lines.append(f"{line} [{files}]" if files else line)

@@ -1,6 +1,6 @@
 """Every command, tool and front end, at the usual size and at ten times it.
 
-    python bench/scale.py [steps] [tools] [commands]
+    python bench/scale.py [steps] [memory] [tools] [commands]
 
 It times the `piton` that is installed beside this Python.
 """
@@ -16,6 +16,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 from rig import project, seconds_of, table
 
@@ -94,22 +95,40 @@ def megabytes_in_use():
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
 
 
-def long_run(front_end):
-    memory = []
-    with project() as model:
+def long_run(front_end, turns, **variables):
+    """The overhead of each step, and the megabytes at steps 200 and 2,000."""
+    megabytes = []
+    with project() as model, patch.dict(os.environ, variables):
         source_files(500)
+        write_files(Path(), {"large": "Words of explanation, at some length.\n" * 1000})
 
         def sample(step):
-            memory.extend([megabytes_in_use()] if step in (200, 2000) else [])
+            megabytes.extend([megabytes_in_use()] if step in (200, 2000) else [])
 
-        gaps = run(model, work(2000), front_end, sample)
-    early, late = median(gaps[10:60]), median(gaps[-200:])
-    return front_end, f"{early:.0f}", f"{late:.0f}", f"{late / early:.2f}", *map(round, memory)
+        return run(model, turns, front_end, sample), " to ".join(f"{n:.0f}" for n in megabytes)
 
 
 def steps():
-    heading = ["", "Step 20, ms", "Step 2,000", "Ratio", "MB at step 200", "At 2,000"]
-    table(heading, map(long_run, FRONT_ENDS))
+    def row(front_end):
+        gaps, megabytes = long_run(front_end, work(2000))
+        early, late = median(gaps[10:60]), median(gaps[-200:])
+        return front_end, f"{early:.0f}", f"{late:.0f}", f"{late / early:.2f}", megabytes
+
+    table(["", "Step 20, ms", "Step 2,000", "Ratio", "MB"], map(row, FRONT_ENDS))
+
+
+def memory():
+    """In a window that is full by step 200, so that the requests do not grow."""
+    large = [
+        turn if n % 10 == 0 else call("read", path="large", offset=n % 10)
+        for n, turn in enumerate(work(2000))
+    ]
+
+    def row(front_end):
+        runs = (long_run(front_end, t, PITON_CONTEXT_WINDOW="32000") for t in (work(2000), large))
+        return front_end, *(megabytes for _, megabytes in runs)
+
+    table(["MB, step 200 to 2,000", "Small results", "Large results"], map(row, FRONT_ENDS))
 
 
 def tool_calls(times):
@@ -196,6 +215,6 @@ def commands():
     table(heading, rows)
 
 
-for part in (steps, tools, commands):
+for part in (steps, memory, tools, commands):
     if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
         part()

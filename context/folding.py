@@ -40,7 +40,7 @@ def fold_point(entries: Sequence[Entry], room: int, keep: int) -> int:
 def start_of_unseen(entries: Sequence[Entry]) -> int:
     """The index of what follows the model's last reply."""
     indexes = reversed(range(len(entries)))
-    return next((index + 1 for index in indexes if isinstance(entries[index].message, Reply)), 0)
+    return next((index + 1 for index in indexes if entries[index].kind == "reply"), 0)
 
 
 def for_the_summariser(entries: Sequence[Entry], masked: int) -> list[Message]:

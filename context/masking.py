@@ -3,10 +3,9 @@
 import math
 import re
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from ..core.messages import Result
+from ..core.messages import Result, SeenFiles
 from ..core.text import counted, one_line
 from ..storage.log import ROOT, Entry
 
@@ -20,6 +19,15 @@ _FILE_TOOLS = ("read", "recall", "write", "delete")
 _PAGE_END = re.compile(r"offset=(\d+) continues\]$")
 
 
+class Gist(NamedTuple):
+    """All that a step needs of a result, so that a masked one need not stay in memory."""
+
+    stub: Result
+    may_be_masked: bool
+    seen: SeenFiles
+    page: tuple[str, int, float] | None
+
+
 def reasons_to_mask(entries: Sequence[Entry], masked: int, pressed: int) -> dict[int, Reason]:
     """By entry. Nothing after `masked` has a say, so the prompt only grows until that moves."""
     reasons: dict[int, Reason] = {}
@@ -27,19 +35,19 @@ def reasons_to_mask(entries: Sequence[Entry], masked: int, pressed: int) -> dict
         return reasons
     later: dict[str, list[tuple[int, float]]] = {}  # each file's pages in newer results
     for entry in reversed(entries):
-        result = entry.message
-        if entry.id > masked or not isinstance(result, Result):
+        if entry.id > masked or entry.kind != "result":
             continue
         reason: Reason | None = "old output"
-        if page := _page_of(result):
-            path, first, end = page
+        gist = gist_of(entry)
+        if gist.page:
+            path, first, end = gist.page
             pages = later.setdefault(path, [])
             if any(start <= first and end <= stop for start, stop in pages):
                 reason = "read again later"
             else:
                 pages.append((first, end))
                 reason = "the window pressed" if entry.id <= pressed else None
-        if reason and not result.is_lasting and (len(result.text) > _SHORT or result.images):
+        if reason and gist.may_be_masked:
             reasons[entry.id] = reason
     return reasons
 
@@ -48,8 +56,8 @@ def before_the_kept(entries: Sequence[Entry]) -> int:
     """The newest entry that is neither among the last ten results nor unseen by the model."""
     results, is_seen = 0, False
     for entry in reversed(entries):
-        is_result = isinstance(entry.message, Result)
-        is_seen = is_seen or entry.message.kind == "reply"
+        is_result = entry.kind == "result"
+        is_seen = is_seen or entry.kind == "reply"
         results += is_result
         if is_result and is_seen and results > RESULTS_KEPT:
             return entry.id
@@ -57,18 +65,25 @@ def before_the_kept(entries: Sequence[Entry]) -> int:
 
 
 def stub_of(entry: Entry) -> Result:
-    result = entry.message
-    assert isinstance(result, Result)
-    return _stub(entry.id, result.text, result.call_id, result.tool, result.failure)
+    return gist_of(entry).stub
 
 
-@lru_cache(maxsize=8192)  # each is needed for every request
-def _stub(entry_id: int, text: str, call_id: str, tool: str, failure: str | None) -> Result:
+def gist_of(entry: Entry) -> Gist:
+    if not isinstance(entry.memo, Gist):
+        result = entry.message
+        assert isinstance(result, Result)
+        may_be_masked = not result.is_lasting and (len(result.text) > _SHORT or bool(result.images))
+        entry.memo = Gist(_stub(entry.id, result), may_be_masked, result.seen, _page_of(result))
+    return entry.memo
+
+
+def _stub(entry_id: int, result: Result) -> Result:
+    text, failure = result.text, result.failure
     lines = counted(text.count("\n") + 1, "line")
     ending = one_line(text.rpartition("\n")[2].strip("[]"), 40) if failure else ""
     urls = " ".join(list(dict.fromkeys(_URL.findall(text)))[:_MOST_URLS])
     facts = "; ".join(filter(None, [f"{lines} hidden: recall {entry_id}", ending, urls]))
-    return Result(f"[{facts}]", failure, call_id=call_id, tool=tool)
+    return Result(f"[{facts}]", failure, call_id=result.call_id, tool=result.tool)
 
 
 def _page_of(result: Result) -> tuple[str, int, float] | None:

@@ -27,13 +27,13 @@ def repetitions(log: MessageLog, head: int, since: int) -> int:
 
 def is_rereading(log: MessageLog, head: int, since: int) -> bool:
     """Whether the newest long results are mostly ones that keep coming, with no file changed."""
-    texts: list[str] = []
+    texts: list[int] = []  # their hashes, since a turn can be long
     for message in (entry.message for entry in reversed(log.path(head, after=since))):
         if isinstance(message, Result):
             if message.changes:
                 break
             if len(message.text) > _LONG_RESULT:
-                texts.append(message.text)
+                texts.append(hash(message.text))
     counts = Counter(texts)
     return sum(counts[text] >= NUDGE_AT for text in texts[:10]) >= 7
 

@@ -35,7 +35,7 @@ def live_pins(pins: list[Pin], log: MessageLog, head: int) -> list[Pin]:
     """A rewind takes back the model's, and leaves the user's."""
     if all(pin.by == "user" for pin in pins):
         return pins
-    made = {entry.message.pin for entry in log.path(head) if isinstance(entry.message, Result)}
+    made = {entry.pin for entry in log.path(head)}
     return [pin for pin in pins if pin.by == "user" or pin in made]
 
 
@@ -99,7 +99,7 @@ def notes_for_folders(
 def standing_in(entries: Iterable[Entry]) -> set[str]:
     """The `about` of each note among them that has not been taken back."""
     abouts: set[str] = set()
-    for message in (entry.message for entry in entries):
+    for message in (entry.message for entry in entries if entry.kind == "said"):
         if isinstance(message, Said) and message.about.startswith("un"):
             abouts.discard(message.about.removeprefix("un"))
         elif isinstance(message, Said) and message.about:

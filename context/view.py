@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from ..core.messages import Call, Message, Reply, Result, Said, Seen, SeenFiles, Sendable
 from ..storage.log import ROOT, Entry, MessageLog
 from .budget import tokens_of
-from .masking import reasons_to_mask, stub_of
+from .masking import gist_of, reasons_to_mask, stub_of
 
 _NO_RESULT = "This call has no result: it was interrupted, and may or may not have run."
 
@@ -45,9 +45,9 @@ def files_seen(log: MessageLog, head: int, cut: Cut) -> SeenFiles:
     """Each file that the model can still see, as it was then."""
     seen: SeenFiles = {}
     for entry in log.path(head, after=cut["folded"]):
-        if isinstance(entry.message, Result):
-            seen |= entry.message.seen
-            for path, was in entry.message.seen.items():
+        if entry.kind == "result":
+            for path, was in gist_of(entry).seen.items():
+                seen[path] = was
                 if was and entry.id <= cut.get("pressed", 0):  # its lines are out of view
                     seen[path] = Seen(digest=was["digest"], unread=1)
     return seen

@@ -49,7 +49,7 @@ class Context:
         update = await fold(now.state, self._services, focus=storable(focus), is_asked_for=True)
         if "cut" not in update:
             raise UsageError("There is nothing to compact yet.")
-        await self._debugger.record(update, "plan" if now.next in ("llm", "compact") else now.next)
+        await self._debugger.record(update, "plan" if now.stage in ("llm", "compact") else now.next)
 
     async def pins(self) -> list[Pin]:
         head = (await self._thread.state()).head

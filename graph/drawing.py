@@ -20,5 +20,5 @@ def as_text(current: str | None = None) -> str:
         )
         name, leads_to = names.get(node, node), " | ".join(names.get(t, t) for t in targets)
         mark, arrow = "=>" if name == current else "  ", "-> " if leads_to else ""
-        lines.append(f"{mark} {name:<8}{arrow}{leads_to}".rstrip())
+        lines.append(f"{mark} {name:<7} {arrow}{leads_to}".rstrip())
     return "\n".join(lines)

@@ -374,7 +374,8 @@ class Session:
 
     async def _start_remembering(self) -> None:
         state = await self._thread.state()
-        turn = [entry.message for entry in self._journal.log.path(state.head, after=state.turn - 1)]
+        path = self._journal.log.path(state.head, after=state.turn - 1)
+        turn = [entry.message for entry in path if entry.kind != "result"]
         self._remembering.add(asyncio.create_task(remember(turn, self._services)))
 
     async def _halt(self) -> None:

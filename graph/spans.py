@@ -99,8 +99,9 @@ class Spans:
 
     def _exchange(self, reply: str, ended: ModelEnded) -> Json:
         """Of the prompt, only what is new since the last reply."""
-        history = (entry.message for entry in self._services.log.path(self._services.state.head))
-        new = [*takewhile(lambda m: not isinstance(m, Reply), reversed([*history]))][::-1]
+        path = self._services.log.path(self._services.state.head)
+        newest_first = (entry.message for entry in reversed(path))
+        new = [*takewhile(lambda m: not isinstance(m, Reply), newest_first)][::-1]
         asked = [_message("tool" if isinstance(m, Result) else "user", m.text) for m in new]
         answer = _message("assistant", reply)
         answer["parts"] += [{"type": "tool_call", "name": tool} for tool in ended.calls]

@@ -16,17 +16,17 @@ from ..core.cancelling import before_cancelling, to_the_end
 from ..core.disk import open_private
 from ..core.errors import PitonError
 from ..core.events import Done, Failure, Notice, Question
-from ..core.messages import Reply, Result, Said, Summary, Usage
+from ..core.messages import Said
 from ..nodes.batch import Batch
 from ..nodes.pausing import Pausing, Stride
 from ..nodes.services import Services
 from ..nodes.state import Input, State, Update
 from ..storage.journal import Sent
-from ..storage.log import ROOT, changes_in
+from ..storage.log import ROOT, changes_in, usage_in
 from ..workspace.arrival import catch_up
 from ..workspace.site import head_of, landmarks_of
 from ..workspace.snapshots.undoing import net_changes
-from .wiring import LEADING_TO, Graph
+from .wiring import Graph, leading_to
 
 NOTHING_UNFINISHED = "Nothing is unfinished in this session."
 
@@ -73,7 +73,7 @@ class Thread:
 
     async def write_checkpoint(self, update: Update, next_node: str | None) -> None:
         """A new checkpoint with these values, from which that node runs next."""
-        last_node, steering = LEADING_TO[next_node]
+        last_node, steering = leading_to(next_node or "END")
         values = update | steering
         if "message" in values:
             values["message"] = Overwrite(values["message"])
@@ -164,7 +164,6 @@ class Thread:
         snapshot = await self._graph.aget_state(self._config)
         state, waiting_for = State(**snapshot.values), _interruption(snapshot)
         entries = self._services.log.since(state.turn)
-        turn = [entry.message for entry in entries]
         changed = {change.path for change in net_changes(changes_in(entries))}
         done = Done(
             session=self._services.record.id,
@@ -172,7 +171,7 @@ class Thread:
             response=state.response,
             steps=state.steps,
             changed_files=tuple(sorted(changed)),
-            usage=sum((m.usage for m in turn if isinstance(m, Reply | Summary | Result)), Usage()),
+            usage=usage_in(entries),
         )
         if state.message or await self._lost_message(snapshot):  # the figures are the last turn's
             done = Done(done.session, "done")

@@ -14,6 +14,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
 from ..core.events import NodeStarted
+from ..nodes.added import added_nodes
 from ..nodes.approve import approve
 from ..nodes.compact import compact
 from ..nodes.execute import execute
@@ -22,6 +23,7 @@ from ..nodes.plan import plan
 from ..nodes.services import Services
 from ..nodes.state import Input, Output, State, Update
 from ..nodes.verify import verify
+from .splicing import last_on_edge, splice
 
 Graph = CompiledStateGraph[State, Services, Input, Output]
 Node = Callable[[State, Runtime[Services]], Awaitable[Update]]
@@ -33,8 +35,9 @@ def build_graph(
     context: type[Services] | None = Services,
 ) -> Graph:
     graph = StateGraph(State, context, input_schema=Input, output_schema=Output)
+    around = around or observed
     for node in (plan, llm, approve, execute, compact, verify):
-        graph.add_node(node.__name__, cast(Any, (around or observed)(node)))
+        graph.add_node(node.__name__, cast(Any, around(node)))
     graph.add_edge(START, "plan")
     graph.add_conditional_edges("plan", after_plan, ["llm", "compact"])
     graph.add_conditional_edges("llm", after_llm, ["approve", "compact", "plan", "verify"])
@@ -42,6 +45,8 @@ def build_graph(
     graph.add_conditional_edges("execute", after_execute, ["approve", "plan", "verify"])
     graph.add_conditional_edges("verify", after_verify, ["approve", "plan", END])
     graph.add_edge("compact", "plan")
+    for added in added_nodes():
+        splice(graph, added, around(added.run))
     return graph.compile(checkpointer, name="piton")
 
 
@@ -69,16 +74,25 @@ async def after_verify(state: State) -> str:
     return "approve" if state.calls else "plan"  # checks to run, or failures for the model
 
 
-# For the debugger: one node that leads to each, and the values that make its edge do so.
-LEADING_TO: dict[str | None, tuple[str, Update]] = {
+_LEADING_TO: dict[str, tuple[str, Update]] = {
     "plan": ("compact", {}),
     "llm": ("plan", {"too_large": False}),
     "compact": ("plan", {"too_large": True}),
     "approve": ("llm", {"answered": False}),
     "execute": ("approve", {}),
     "verify": ("llm", {"answered": True}),
-    None: ("verify", {"answered": True}),
+    "END": ("verify", {"answered": True}),
 }
+
+
+def leading_to(name: str) -> tuple[str, Update]:
+    """For the debugger: one node that leads to this one, and the values that make it do so."""
+    for added in added_nodes():
+        if added.name == name:  # only ever from a state that was on its way there
+            return last_on_edge(added.source, added.target, until=name), {}
+    name = name if name in _LEADING_TO else "plan"  # its file has been removed
+    source, steering = _LEADING_TO[name]
+    return last_on_edge(source, name), steering
 
 
 def observed(node: Node) -> Node:

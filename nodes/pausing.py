@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from ..core.errors import UsageError
 from ..core.messages import Call, Reply, Result
 from ..storage.log import MessageLog
 from ..workspace.globs import rule_matcher
 from ..workspace.places import Places
+from .added import OWN_NODES, node_names
 from .state import State
 
 Stride = Literal["node", "step"]
@@ -22,6 +24,7 @@ class Pausing:
     is_resuming: bool = False  # it has already stopped before its first node
     request: str | None = None  # why it is to stop at the next node
     nodes_run: int = 0
+    own_nodes_run: int = 0
     cost_before: float = 0
 
     def reason_to_stop(
@@ -34,12 +37,13 @@ class Pausing:
         cost: float,
     ) -> str | None:
         self.nodes_run += 1
+        self.own_nodes_run += node in OWN_NODES
         cost_before, self.cost_before = self.cost_before, cost
         if self.nodes_run == 1 and (self.is_resuming or self.stride):
             return None
         if self.request or self.stride == "node":
             return self.request or "as asked"
-        if self.stride == "step" and node == "llm" and self.nodes_run > 2:
+        if self.stride == "step" and node == "llm" and self.own_nodes_run > 2:
             return "after a step"
         for spec in breakpoints:
             kind, _, value = spec.partition(":")
@@ -47,6 +51,15 @@ class Pausing:
             if crossed or spec == node or _is_hit(kind, value, node, state, log, places):
                 return f"at the breakpoint {spec}"
         return None
+
+
+def check_node_names(breakpoints: list[str]) -> None:
+    for spec in breakpoints:
+        if ":" not in spec and spec not in (*node_names(), "error"):
+            raise UsageError(
+                f"{spec!r} is not a breakpoint. Give a node ({', '.join(node_names())}), "
+                "tool:NAME, path:GLOB, step:N, cost:DOLLARS or error."
+            )
 
 
 def _is_hit(

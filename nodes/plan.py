@@ -80,9 +80,10 @@ async def _next_request(state: State, services: Services, budget: Budget) -> Upd
             cut = update["cut"] = services.recut(head, cut, {**cut, "masked": boundary})
             tokens = services.tokens_in_view(head, cut)
 
-    stubs = len(reasons_to_mask(entries, cut.get("masked", 0), cut.get("pressed", 0)))
-    whole, has_summary = len(entries) - stubs, bool(cut["summary"])
-    services.emit(Planned(tokens, budget.prompt, budget.window, whole, stubs, has_summary))
+    stubs = reasons_to_mask(entries, cut.get("masked", 0), cut.get("pressed", 0))
+    services.log.hold_only(entries, stubs)
+    whole, has_summary = len(entries) - len(stubs), bool(cut["summary"])
+    services.emit(Planned(tokens, budget.prompt, budget.window, whole, len(stubs), has_summary))
     masked = ", after masking old results" if "cut" in update else ""
     return update | {
         "prompt": PromptPlan(model=model, preamble=preamble.digest, tokens=tokens),

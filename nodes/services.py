@@ -41,7 +41,7 @@ from ..workspace.survey import Survey
 from ..workspace.web.engines import KEY_VARIABLES
 from .briefing import Briefing
 from .models import Models
-from .pausing import Pausing
+from .pausing import Pausing, check_node_names
 from .rights import may_use, narrowed
 from .state import State
 
@@ -143,6 +143,7 @@ class Services:
     async def settle(self) -> None:
         """Bring the model, the places and the jail in line with the settings."""
         settings, configuration = self.settings, self.configuration
+        check_node_names(settings.breakpoints)
         await self.models.settle(settings, configuration.environment)
         self.places = self._places_for(settings)
         self.survey = Survey(self.places)

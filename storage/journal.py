@@ -6,10 +6,11 @@ from langgraph.store.base import PutOp
 
 from ..core.data import Json
 from ..core.messages import FileChange, Preamble
+from ..core.spool import Spool
 from .answers import Answers
 from .carried import Carried
 from .ledger import Execution, Ledger
-from .log import Entry, MessageLog
+from .log import MessageLog, Row
 from .mail import Letter
 from .sessions import SessionIndex, SessionRecord
 from .shelf import Shelf
@@ -41,7 +42,7 @@ class Journal:
         self.record = record
         self.folder = index.folder(record.id)
         store = index.database.store
-        self.entries = Shelf(store, ("log", record.id), Entry)
+        self.entries = Shelf(store, ("log", record.id), Row)
         self.executions = Shelf(store, ("ledger", record.id), Execution)
         self.preambles = Shelf(store, ("preambles", record.id), Preamble)
         self.carried = Shelf(store, ("files", record.id), Carried)
@@ -49,7 +50,7 @@ class Journal:
         self.restoring = Shelf(store, ("restoring", record.id), Restoring)
         self.answers = Answers(index.database, record.root or record.id)
         self.mail = Shelf(store, ("mail", record.id), Letter)
-        self.log = MessageLog(self.entries)
+        self.log = MessageLog(self.entries, Spool(index.home))
         self.ledger = Ledger(self.executions, self.log)
 
     @property

@@ -18,7 +18,7 @@ from .carried import Carried, is_ordinary_path
 from .database import FORMAT, newer_format, thread_of
 from .journal import Journal, Sent, erase
 from .ledger import Execution
-from .log import ROOT, Entry
+from .log import ROOT, Row
 from .sessions import SessionIndex, SessionRecord, Site
 
 LARGEST_EXPORT = 1_000_000_000
@@ -48,7 +48,7 @@ class Export:
     format: int
     session: SessionRecord
     checkpoints: list[tuple[_Checkpoint, Json]]  # oldest first, each with its metadata
-    log: list[Entry]
+    log: list[Row]
     ledger: dict[str, Execution]
     preambles: dict[str, Preamble]
     files: list[Carried]
@@ -141,7 +141,7 @@ async def store_copy(index: SessionIndex, export: Export, record: SessionRecord)
         await journal.save()  # last, so that half a session is never listed
 
 
-def _kept_inside(entry: Entry) -> Entry:
+def _kept_inside(entry: Row) -> Row:
     """A rewind acts on the paths in the log, and an export may come from anyone."""
     message = entry.message
     if not isinstance(message, Result | Restored):
@@ -199,7 +199,7 @@ def _check_references(export: Export) -> None:
             raise ValueError("a call is missing")
 
 
-def _is_a_call(call: Json, entries: dict[int, Entry]) -> bool:
+def _is_a_call(call: Json, entries: dict[int, Row]) -> bool:
     reply = entries[call["entry"]].message
     is_there = isinstance(reply, Reply) and 0 <= call["index"] < len(reply.calls)
     return is_there and bool(re.fullmatch(r"\w+-\d+", call["id"]))

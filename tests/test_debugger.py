@@ -73,7 +73,12 @@ async def test_every_kind_of_breakpoint(start, model, spec, stops):
 
 
 @pytest.mark.parametrize(
-    ("spec", "told"), [("tools:bash", "not a breakpoint"), ("cost:1", "needs the price")]
+    ("spec", "told"),
+    [
+        ("tools:bash", "not a breakpoint"),
+        ("lmm", "Give a node (plan, llm, "),
+        ("cost:1", "needs the price"),
+    ],
 )
 def test_a_breakpoint_that_could_never_be_hit_is_refused(piton, spec, told):
     ran = piton("--break", spec, "Go.")

@@ -56,44 +56,48 @@ class Message(Folding):
 
 
 class Thinking(Folding):
-    def __init__(self, text: str = "", *, is_live: bool = False) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.text, self.is_live = text, is_live
+        self.live = ""  # while it streams
+        self.finished: Callable[[], str] | None = None
 
     def draw(self, width: int) -> RenderableType:
+        text = self.finished() if self.finished else self.live
         if self.is_open:
-            return drawing.plain(
-                f"▾ {_first_lines(self.text.strip(), _MOST_LINES_OPENED)}", "thought"
-            )
-        if self.is_live:
-            return drawing.plain("▸ " + " ".join(self.text[-3 * width :].split()), "thought")
-        return drawing.plain(f"▸ {one_line(self.text, max(width - 2, 2))}", "thought")
+            return drawing.plain(f"▾ {_first_lines(text.strip(), _MOST_LINES_OPENED)}", "thought")
+        if not self.finished:
+            return drawing.plain("▸ " + " ".join(text[-3 * width :].split()), "thought")
+        return drawing.plain(f"▸ {one_line(text, max(width - 2, 2))}", "thought")
 
 
 class Card(Folding):
-    """One call."""
+    """One call. What can be long is fetched when it is drawn."""
 
-    def __init__(self, tool: str, subject: str, diff: str | Callable[[], str] = "") -> None:
+    def __init__(self, tool: str, subject: str, diff: Callable[[], str] | None) -> None:
         super().__init__()
         self.tool, self.subject, self._diff = tool, subject, diff
         self.output = ""  # while it runs
-        self.ended: ToolEnded | None = None
+        self.ending: Callable[[], ToolEnded] | None = None
+
+    @property
+    def ended(self) -> ToolEnded | None:
+        return self.ending() if self.ending else None
 
     @property
     def diff(self) -> str:
-        self._diff = self._diff() if callable(self._diff) else self._diff
-        return "" if self.ended and self.ended.failure else self._diff
+        has_failed = (ended := self.ended) and ended.failure
+        return self._diff() if self._diff and not has_failed else ""
 
     def heading(self, mark: str, width: int) -> Text:
         style = "primary"
-        if self.ended:
-            style = "bad" if self.ended.failure else "good"
+        if ended := self.ended:
+            style = "bad" if ended.failure else "good"
         subject = drawing.plain(one_line(self.subject, 300))
         left = Text.assemble((f"{mark} ", style), drawing.plain(self.tool, "bold"), " ", subject)
         return spread(left, self._outcome(width // 2), width)
 
     def details(self) -> list[Block]:
-        text = self.ended.text if self.ended else self.output
+        text = ended.text if (ended := self.ended) else self.output
         call = text_blocks(f"{self.tool} {self.subject}", partial(drawing.plain, style="bold"))
         return call + (diff_blocks(self.diff) if self.diff else text_blocks(text))
 

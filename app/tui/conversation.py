@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 from ...core import events
 from ...core.messages import FileChange, Reply, Result, Said
 from ...core.messages import Message as Stored
+from ...core.spool import Spool
 from .. import drawing
 from ..markdown import MarkdownStream, Prose
 from ..outcome import progress_of
@@ -19,9 +20,9 @@ _SECONDS_BETWEEN_FRAMES = 0.05  # for a stream; any faster and it would slow the
 
 
 class Conversation:
-    def __init__(self, viewer: Viewer) -> None:
+    def __init__(self, viewer: Viewer, spool: Spool) -> None:
         self.cards: list[Card] = []
-        self._viewer = viewer
+        self._viewer, self._spool = viewer, spool
         self._is_expanded = False
         self._running: dict[str, Card] = {}
         self._markdown = MarkdownStream()
@@ -75,16 +76,16 @@ class Conversation:
                 case Reply():
                     subjects = {call.id: _subject(call.meant.arguments) for call in message.calls}
                     if message.thought.strip():
-                        self.add(Thinking(message.thought))
+                        self.add(thinking := Thinking())
+                        thinking.finished = self._spool.put(message.thought)
                     if message.text.strip():
-                        self.add(Block(partial(Prose, message.text)))
+                        self.add(Block(self._prose(message.text)))
                 case Result(tool=tool, text=text, changes=changes):
                     subject = subjects.get(message.call_id, "")
                     is_edit = changes and message.effect is None
-                    diff = partial(diff_of, changes[0]) if is_edit else ""
-                    card = self._card(tool, subject, diff)
-                    card.ended = events.ToolEnded(
-                        "", tool, subject, text, 0, message.failure, message.todos
+                    diff = cache(partial(diff_of, changes[0])) if is_edit else None
+                    self._card(tool, subject, diff).ending = self._spool.put(
+                        events.ToolEnded("", tool, subject, text, 0, message.failure, message.todos)
                     )
                 case _:
                     pass
@@ -101,28 +102,33 @@ class Conversation:
                 card.output = f"{event.agent} {progress_of(event)}"
                 self._redraw(card)
             case events.ToolStarted() if event.id not in self._running:
-                self._running[event.id] = self._card(event.tool, event.subject, event.diff)
+                diff = self._spool.put(event.diff) if event.diff else None
+                self._running[event.id] = self._card(event.tool, event.subject, diff)
             case events.ToolOutput() if card := self._running.get(event.id):
                 card.output = (card.output + event.text)[-8000:]
                 self._redraw(card)
             case events.ToolEnded():
                 card = self._running.pop(event.id, None) or self._card(event.tool, event.subject)
-                card.ended, card.output = event, ""
+                card.ending, card.output = self._spool.put(event), ""
                 self._redraw(card)
             case events.Notice():
                 self.say(event.text, "warning")
             case _:
                 pass
 
-    def _card(self, tool: str, subject: str, diff: str | Callable[[], str] = "") -> Card:
+    def _card(self, tool: str, subject: str, diff: Callable[[], str] | None = None) -> Card:
         self.cards.append(card := Card(tool, subject, diff))
         self.add(card)
         return card
 
+    def _prose(self, text: str) -> Callable[[], Prose]:
+        read_back = self._spool.put(text)
+        return lambda: Prose(read_back())
+
     def _think(self, text: str) -> None:
         if self._thinking is None:
-            self._thinking = self._streamed(Thinking(is_live=True))
-        self._thinking.text += text
+            self._thinking = self._streamed(Thinking())
+        self._thinking.live += text
         self._redraw(self._thinking)
 
     def _write(self, text: str) -> None:
@@ -139,12 +145,13 @@ class Conversation:
     def _settle(self, text: str) -> None:
         if text.strip():
             block, self._writing = self._writing or self._streamed(Block()), None
-            block.drawn = partial(Prose, text)
+            block.drawn = self._prose(text)
             self._redraw(block)
 
     def _end_thought(self) -> None:
         if thinking := self._thinking:
-            thinking.is_live, self._thinking = False, None
+            thinking.finished, thinking.live = self._spool.put(thinking.live), ""
+            self._thinking = None
             self._redraw(thinking)
 
     def _end_reply(self, *, is_void: bool) -> None:

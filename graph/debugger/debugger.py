@@ -123,7 +123,9 @@ class Debugger:
         if not changed:
             raise UsageError("Nothing was changed.")
         now = await self.settle()
-        update, next_node = await amended(amendment, now.state, now.next, self._services)
+        update, next_node = await amended(amendment, now.state, now.stage, self._services)
+        if next_node == now.stage and not now.state.checking:
+            next_node = now.next  # an added node on the way there has yet to run
         return await self.record(update | {"account": f"amended: {', '.join(changed)}"}, next_node)
 
     async def record(self, update: Update, next_node: str | None) -> str:
@@ -157,7 +159,7 @@ class Debugger:
         """The newest checkpoint, once it accounts for every call that has run."""
         await self._halt()
         now = await self._timeline.at()
-        await self._thread.close_begun_calls(now.state, now.next)
+        await self._thread.close_begun_calls(now.state, now.stage)
         return await self._timeline.at()
 
     async def settle_if_begun(self) -> None:
@@ -193,7 +195,7 @@ class Debugger:
             unanswered = ({k: v for k, v in c.items() if k != "answer"} for c in target.state.calls)
             calls = [call | {"id": mint()} for call in unanswered]
             plan.update = asdict(target.state) | {"calls": calls, "jobs": now.state.jobs}
-            plan.next = "approve" if target.next == "execute" else target.next
+            plan.next = "approve" if target.stage == "execute" else target.next
             if not files and changes_in(since):
                 plan.update["note"] = restoring.UNREMEMBERED_CHANGES
         plan.update["rewinds"] = {part: [now.number + 1, target.number] for part in parts}

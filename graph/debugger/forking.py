@@ -35,7 +35,8 @@ async def fork(
     index, old, state = journal.index, journal.record, point.state
     export = await export_of(index, old.id)
     newest = max(state.head, state.files, state.cut["summary"], state.cut["cleared"])
-    log = [entry for entry in export.log if entry.id <= newest]
+    log = [row for row in export.log if row.id <= newest]
+    made = changes_in([Entry(row) for row in log])
     record = replace(
         export.session,
         id=await index.unused_id(),
@@ -44,11 +45,9 @@ async def fork(
         pending=(),
         jobs={},
     )
-    later, note = [entry for entry in export.log if entry.id > state.files], ""
+    later, note = [Entry(row) for row in export.log if row.id > state.files], ""
     if into:
-        left = await asyncio.to_thread(
-            _copy_workspace, tracker, into, changes_in(later), changes_in(log)
-        )
+        left = await asyncio.to_thread(_copy_workspace, tracker, into, changes_in(later), made)
         _move_git_back(into, later)
         _move(record, into)
         note = f"[The workspace is now {into}. Do not use paths in {old.workspace}.]"
@@ -59,7 +58,7 @@ async def fork(
             report(f"A waiting call names {old.workspace}, so the fork asks: mode default.")
     elif changes_in(later):
         note = UNREMEMBERED_CHANGES
-    versions = {change.path: change.after for change in net_changes(changes_in(log))}
+    versions = {change.path: change.after for change in net_changes(made)}
     stayed = {file.path for file in export.files if file.packed is None}
     files = [
         Carried.of(path, version, None if path in stayed else tracker.content(version))

@@ -5,6 +5,7 @@ from typing import Self
 
 from langgraph.checkpoint.base import CheckpointTuple
 
+from ...nodes.added import stage_of
 from ...nodes.state import State
 
 _TRIGGER = "branch:to:"
@@ -21,6 +22,11 @@ class Point:
     @property
     def name(self) -> str:
         return f"c{self.number}"
+
+    @property
+    def stage(self) -> str | None:
+        """The first of Piton's own nodes that will run."""
+        return stage_of(self.next)
 
     @classmethod
     def of(cls, saved: CheckpointTuple) -> Self:

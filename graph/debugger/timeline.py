@@ -15,12 +15,12 @@ from typing import Any, Literal, Self
 from ...context.view import messages_in_view
 from ...core.data import Json
 from ...core.errors import UsageError
-from ...core.messages import FileChange, Message, Reply, Result, Said, Sendable, Summary, Usage
+from ...core.messages import FileChange, Message, Reply, Result, Said, Sendable
 from ...nodes.state import State
 from ...providers.plain_chat import plain_messages, plain_tools
 from ...storage.database import thread_of
 from ...storage.journal import Journal
-from ...storage.log import Entry, changes_in
+from ...storage.log import Entry, Row, changes_in, usage_in
 from ...storage.sessions import SessionIndex
 from ...workspace.diff import unified_diff
 from ...workspace.secrets import holds_secrets
@@ -111,7 +111,6 @@ class Timeline:
         so_far = log.between(
             0, max(point.state.head, point.state.files, point.state.cut["summary"])
         )
-        spent = (e.message.usage for e in so_far if isinstance(e.message, Reply | Summary | Result))
         return {
             "checkpoint": point.name,
             "step": point.state.step,
@@ -128,19 +127,17 @@ class Timeline:
                 for call in point.state.calls
             ],
             "plan": {**(point.state.prompt or {}), **point.state.cut},
-            "usage": asdict(sum(spent, Usage())),
+            "usage": asdict(usage_in(so_far)),
         }
 
     async def prompt(self, reference: str | None = None) -> Json:
         """The request that would be sent from there; once a reply has come, the one that was."""
         point, log = await self.at(reference), self.journal.log
         state, head = point.state, point.state.head
-        if point.next not in ("plan", "llm", "compact"):
-            replies = [
-                e for e in log.path(head, after=state.cut["folded"]) if isinstance(e.message, Reply)
-            ]
+        if point.stage not in ("plan", "llm", "compact"):
+            replies = [e for e in log.path(head, after=state.cut["folded"]) if e.kind == "reply"]
             head = replies[-1].parent if replies else head
-        waiting = [Said(state.message), Said(state.note)] if point.next in ("plan", "llm") else []
+        waiting = [Said(state.message), Said(state.note)] if point.stage in ("plan", "llm") else []
         messages: list[Sendable] = messages_in_view(log, head, state.cut, waiting)
         preambles = await self.journal.preambles.by_key()
         digest = state.prompt["preamble"] if state.prompt else min(preambles, default="")
@@ -179,7 +176,7 @@ class Timeline:
     async def entries_in_view(self) -> list[Entry]:
         """Those that the model still sees whole, and that can be amended."""
         state = (await self.at()).state
-        waiting = [Entry(WAITING, state.head, Said(state.message))] if state.message else []
+        waiting = [Entry(Row(WAITING, state.head, Said(state.message)))] if state.message else []
         return self.journal.log.path(state.head, after=state.cut["folded"]) + waiting
 
     async def fork(

@@ -1,16 +1,16 @@
 """The debugger's face: the graph with the live node lit, and every checkpoint."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import ClassVar, NamedTuple, Self
 
 from rich.text import Text
 from textual.binding import BindingType
 from textual.widget import Widget
 
-from ....core.breakpoints import NODES
 from ....core.text import one_line
 from ....graph.debugger.point import Point
+from ....nodes.added import node_names
 from ... import debugging, drawing
 from ..blocks import diff_blocks, text_blocks
 from ..line import Line
@@ -57,7 +57,7 @@ class TimelineTab(Tab):
     title = "Timeline"
     when_empty = "Each move is a checkpoint, and shows here."
     follows = True
-    _points: tuple[_Row, ...] = ()
+    _points: tuple[Callable[[], _Row], ...] = ()
     _session = ""  # whose they are
     _view = 0
 
@@ -77,25 +77,25 @@ class TimelineTab(Tab):
     async def load(self) -> int:
         session = self.chat.session
         known = self._points if self._session == session.id else ()
-        last = known[-1].number if known else -1
+        last = known[-1]().number if known else -1
         newest = await session.timeline.latest(self.count - last + 8)
-        self._points = (*known, *(_Row.of(point) for point in newest if point.number > last))
-        self._session = session.id
+        rows = (_Row.of(point) for point in newest if point.number > last)
+        self._points, self._session = (*known, *map(self.chat.spool.put, rows)), session.id
         self.query(Line).refresh()
         return len(self._points)
 
     def row(self, index: int) -> Text:
-        point = self._points[index]
+        point = self._points[index]()
         is_marked = point.next in self.chat.session.debugger.breakpoints
         return Text.assemble(
             ("●" if is_marked else " ", "bad"),
             (f"{point.name:<6}", "muted"),
-            (f"{point.next or 'end':<8}", "accent" if point.is_by_hand else "primary"),
+            (f"{point.next or 'end':<7} ", "accent" if point.is_by_hand else "primary"),
             drawing.plain(point.summary, "bold" if point.is_message else ""),
         )
 
     async def details(self, index: int) -> list[Block]:
-        timeline, point = self.chat.session.timeline, self._points[index]
+        timeline, point = self.chat.session.timeline, self._points[index]()
         if _VIEWS[self._view] == "diff":
             diff = await asyncio.to_thread(timeline.diff_up_to, point.files)
             return diff_blocks(diff) if diff else text_blocks("No file had changed by then.")
@@ -116,7 +116,7 @@ class TimelineTab(Tab):
     def action_run(self, name: str) -> None:
         if not self._points:
             return
-        point = self._points[self.rows.index]
+        point = self._points[self.rows.index]()
         if name == "break":
             is_set = point.next in self.chat.session.debugger.breakpoints
             node = point.next or "llm"
@@ -128,7 +128,7 @@ class TimelineTab(Tab):
         self.chat.run_line(f"/{name}")
 
     def _node(self, node: str) -> Text:
-        live = self.chat.status.node or (self._points[-1].next if self._points else None)
+        live = self.chat.status.node or (self._points[-1]().next if self._points else None)
         style = "primary" if node == live else ""
         if node in self.chat.session.debugger.breakpoints:
             style = "bad"
@@ -142,7 +142,8 @@ class TimelineTab(Tab):
         )
 
     def _way_back(self, width: int) -> Text:
-        aside = Text("─", "muted").join(self._node(node) for node in NODES if node not in _LOOP)
+        others = (node for node in node_names() if node not in _LOOP)
+        aside = Text("─", "muted").join(map(self._node, others))
         dashes = self._loop(width).cell_len - aside.cell_len - 4
         return Text.assemble(("╰──", "muted"), aside, ("─" * dashes + "╯", "muted"))
 

@@ -1,0 +1,109 @@
+"""Nodes that say where they go. The manual's recipe shows that their files are found."""
+
+import pytest
+
+from piton.core.errors import UsageError
+from piton.graph import NodeStarted
+from piton.graph.drawing import as_text
+from piton.nodes.added import added_nodes, node
+from support.script import bash, say
+
+_CHECKS = [{"command": "true"}]
+
+
+@pytest.fixture
+def add():
+    def add(source, target, name=None):
+        async def run(state, runtime):
+            return {"account": f"passed {run.__name__}"}
+
+        run.__name__ = name or f"{source}_to_{target}"
+        added_nodes().append(node(between=(source, target))(run))
+
+    yield add
+    added_nodes.cache_clear()
+
+
+@pytest.fixture
+def on_every_edge(add):
+    for line in as_text().splitlines()[1:-1]:
+        source, targets = line.split("->")
+        for target in targets.split("|"):
+            add(source.strip(), target.strip())
+
+
+def _appends_once(request):
+    return say("Done.") if request.results else bash("echo once >> log")
+
+
+async def _approving(session, message=None):
+    """The number of questions on the way to the end."""
+    done, asked = await session.run(message), 0
+    while done.pending:
+        await session.approve(done.pending[0].id)
+        done, asked = await session.run(), asked + 1
+    assert (done.status, done.response) == ("done", "Done.")
+    return asked
+
+
+async def test_nodes_on_one_edge_run_in_turn_and_on_no_other(add, start, model):
+    add("execute", "plan", "first")
+    add("execute", "plan", "second")
+    add("verify", "END", "last")
+    model.respond = _appends_once
+    events = [event async for event in (await start(mode="yolo")).stream("Go.")]
+    ran = " ".join(event.node for event in events if isinstance(event, NodeStarted))
+    assert ran == "plan llm approve execute first second plan llm verify last"
+
+
+async def test_a_run_can_be_rewound_to_any_of_them(on_every_edge, start, model, repo):
+    model.respond = _appends_once
+    session = await start(verify=_CHECKS)
+    assert await _approving(session, "Go.") == 1
+    points = [point for point in await session.timeline.points() if point.next != point.stage]
+    assert len({point.next for point in points}) == 8
+    for point in points:
+        await session.debugger.rewind(point.name)
+        had_run, now = (repo / "log").exists(), await session.timeline.at()
+        assert now.next == ("approve" if point.stage == "execute" else point.next)
+        assert await _approving(session) == (0 if had_run else 1)
+        assert (repo / "log").read_text() == "once\n"
+
+
+async def test_a_step_is_one_request_and_an_amendment_skips_no_node(on_every_edge, start, model):
+    model.respond = _appends_once
+    session = await start(mode="yolo", breakpoints=["execute_to_plan"])
+    assert (await session.run("Go.")).notices[0].startswith("Paused before execute_to_plan")
+    await session.debugger.amend(message="And this.")
+    assert (await session.timeline.at()).next == "execute_to_plan"
+    assert [event async for event in session.stream(stride="step")][-1].response == "Done."
+    assert model.last.texts("user") == ["Go.", "And this."]
+
+
+async def test_a_session_outlives_a_node_that_it_was_paused_at(add, start, open_agent, model):
+    add("execute", "plan")
+    model.respond = _appends_once
+    session = await start(mode="yolo", breakpoints=["execute_to_plan"])
+    await session.run("Go.")
+    paused = await session.timeline.at()
+    await session.debugger.set_breakpoints([])
+    await session.close()
+    added_nodes.cache_clear()
+    session = await (await open_agent(mode="yolo")).resume(session.id)
+    await session.debugger.rewind(paused.name)
+    assert (await session.run()).response == "Done."
+
+
+@pytest.mark.parametrize("edge", [("plan", "execute"), ("START", "plan"), ("lmm", "approve")])
+def test_a_node_on_no_edge_is_refused(add, edge):
+    add(*edge)
+    with pytest.raises(UsageError, match=f"cannot go between {edge[0]} and {edge[1]}"):
+        as_text()
+
+
+@pytest.mark.parametrize("name", ["plan", "twin"])
+def test_a_name_that_is_taken_is_refused(add, name):
+    add("execute", "plan", "twin")
+    add("approve", "execute", name)
+    with pytest.raises(UsageError, match=f"Two nodes are named {name}"):
+        as_text()

@@ -1,0 +1,60 @@
+"""What has left the model's view leaves memory too, and is still there when it is wanted."""
+
+import gc
+
+from piton.core.events import ToolEnded
+from piton.core.messages import Reply, Result
+from piton.core.spool import Spool
+from support.screen import opened_screen
+from support.script import bash, call, say
+
+
+def _in_memory(kind, mark):
+    gc.collect()
+    return sum(type(each) is kind and mark in repr(each) for each in gc.get_objects())
+
+
+def _long_outputs(repo, mark, count):
+    (repo / "long").write_text(f"{mark} and more words\n" * 150)
+    return [bash(f"cat long # {n}") for n in range(count)]
+
+
+async def test_masked_output_leaves_memory_and_comes_back_whole(start, model, repo):
+    model.will(*_long_outputs(repo, "granite", 120), say("Done."), say("Again."))
+    session = await start(mode="yolo")
+    await session.run("Go.")
+    sent_whole = sum("granite" in result for result in model.last.results)
+    assert _in_memory(Result, "granite") == sent_whole < 60
+
+    results = [each.text for each in await session.messages() if isinstance(each, Result)]
+    assert [text.count("granite") for text in results] == [150] * 120
+    await session.debugger.rewind("step:5")
+    assert (await session.run()).response == "Again."
+    assert model.last.messages == model.requests[4].messages
+
+
+async def test_folded_calls_leave_memory(start, model):
+    writes = [call("write", path=f"{n}.txt", content="basalt " * 500) for n in range(40)]
+    script = [*writes, say("Done.")]
+    model.respond = lambda request: script.pop(0) if request.tools else say("Notes.")
+    done = await (await start(mode="yolo", context_window=16_000)).run("Go.")
+    assert len(done.changed_files) == 40
+    assert 0 < _in_memory(Reply, "basalt") == len(model.last.results) < 15
+
+
+async def test_the_full_screen_keeps_no_output_and_can_show_it(model, repo):
+    model.will(*_long_outputs(repo, "gneiss", 12), say("Done."))
+    async with opened_screen(mode="yolo") as screen:
+        await screen.send("Go.")
+        await screen.sees("Done.")
+        assert _in_memory(ToolEnded, "gneiss") <= 1
+        await screen.click("cat long # 3")
+        await screen.sees("gneiss and more words")
+
+
+def test_the_spool_shows_no_file_and_loses_nothing_if_it_cannot_write(tmp_path):
+    values = ["é" * 100_000, Result("text"), ""]
+    for folder in (tmp_path, tmp_path / "missing"):
+        readers = [*map(Spool(folder).put, values)]
+        assert [read() for read in readers] == values
+        assert not list(tmp_path.iterdir())
