@@ -13,6 +13,7 @@ from ..core.errors import UsageError
 from ..core.events import Notice, Question
 from ..core.home import piton_home
 from ..core.text import storable
+from ..nodes.pausing import without_removed_nodes
 from ..nodes.services import Services
 from ..providers.model import Model
 from ..storage.answers import Answer, Answers, no_such_question
@@ -58,6 +59,7 @@ class Agent:
             self._given["add_dirs"] = [str(existing_folder(f, "--add-dir")) for f in folders]
         self._home = piton_home()
         self._opened: dict[str, tuple[Services, Feed]] = {}
+        self._sessions: dict[str, Session] = {}  # those that are open
         self._telemetry = Telemetry()
         self._closing = AsyncExitStack()
         self._index: SessionIndex | None = None
@@ -66,6 +68,7 @@ class Agent:
         url = self._given.get("database_url")
         self._index = await self._closing.enter_async_context(open_index(url))
         self._graph = build_graph(self._index.database.checkpointer)
+        self._closing.push_async_callback(self._close_sessions)
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -192,7 +195,7 @@ class Agent:
             home=self._home,
             root=root,
             trust_project=self._trust_project,
-            kept=record.settings,
+            kept=without_removed_nodes(record.settings),
             given=self._given,
         )
         feed = Feed(journal.folder.trace)
@@ -201,6 +204,7 @@ class Agent:
         )
         held.push_async_callback(services.close)
         self._opened[record.id] = services, feed
+        held.callback(self._forget, record.id)
         services.crew = SessionCrew(services, self._open_sub_agent)
         await services.settle()
         services.mcp.start()
@@ -215,11 +219,19 @@ class Agent:
             )
         for notice in notices:
             feed.emit(Notice(notice))
-        session = Session(self._graph, services, feed, held.pop_all())
-        self._closing.push_async_callback(session.close)
+        session = self._sessions[record.id] = Session(self._graph, services, feed, held.pop_all())
         if journal.has_begun and await session.debugger.finish_interrupted_work():
             feed.emit(Notice("Finished a rewind or a bisect that had been interrupted."))
         return session
+
+    def _forget(self, session_id: str) -> None:
+        del self._opened[session_id]
+        self._sessions.pop(session_id, None)
+
+    async def _close_sessions(self) -> None:
+        async with AsyncExitStack() as closers:
+            for session in self._sessions.values():
+                closers.push_async_callback(session.close)
 
     async def _open_sub_agent(self, journal: Journal, parent: Services) -> tuple[Session, Services]:
         feed = Feed(journal.folder.trace)

@@ -38,6 +38,7 @@ from ..workspace.places import existing_folder, workspace_root
 from .agent import Agent
 from .answering import yes_to
 from .feed import Feed
+from .thread import why_stopped
 from .wiring import Graph, Node, build_graph, observed
 
 _STUDIO = re.compile(rb"https://(\w+\.)?smith\.langchain\.com")
@@ -91,11 +92,11 @@ class _Run:
                     await self._enter(node.__name__, state, runtime)
                     update = await observed(node)(state, runtime.override(context=self._services))
             except GraphInterrupt as interruption:
-                [(kind, what)] = interruption.args[0][0].value.items()
+                [(kind, what)] = why_stopped(interruption.args[0][0].value).items()
                 if kind == "questions":
                     await self._leave("needs_approval", what)
                 else:
-                    await self._leave(kind, ())
+                    await self._leave("paused" if kind == "paused" else "limit", ())
                 raise
             except Exception:
                 self._services.record.status = "error"

@@ -208,8 +208,15 @@ class Thread:
         return done
 
 
+def why_stopped(value: object) -> dict[str, Any]:
+    """From an interrupt's value. An added node may give anything, which is told like a limit."""
+    if isinstance(value, dict) and [*value] in (["paused"], ["questions"], ["limit"]):
+        return value
+    return {"limit": str(value)}
+
+
 def _interruption(snapshot: StateSnapshot) -> dict[str, Any]:
-    return snapshot.interrupts[0].value if snapshot.interrupts else {}
+    return why_stopped(snapshot.interrupts[0].value) if snapshot.interrupts else {}
 
 
 def _checkpoint_of(snapshot: StateSnapshot) -> str | None:

@@ -1,18 +1,22 @@
 """A node is added by writing its file, which says on which edge of the graph it goes."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, wraps
+from inspect import iscoroutinefunction, signature
 from typing import Any
 
 from ..core.discovery import modules_beside
+from ..core.errors import UsageError
+from .state import State, Update
 
 OWN_NODES = ("plan", "llm", "approve", "execute", "compact", "verify")
+_Function = Callable[[State, Any], Awaitable[Update]]
 
 
 @dataclass(frozen=True)
 class AddedNode:
-    run: Callable[..., Any]
+    run: _Function
     source: str
     target: str  # or "END"
 
@@ -21,9 +25,26 @@ class AddedNode:
         return self.run.__name__
 
 
-def node(*, between: tuple[str, str]) -> Callable[[Callable[..., Any]], AddedNode]:
+def node(*, between: tuple[str, str]) -> Callable[[_Function], AddedNode]:
     """The two ends of an edge that `piton graph` shows. The function gives the node its name."""
-    return lambda run: AddedNode(run, *between)
+
+    def declare(function: _Function) -> AddedNode:
+        name = function.__name__
+        if not iscoroutinefunction(function) or len(signature(function).parameters) != 2:
+            raise UsageError(f"Write the node as `async def {name}(state, runtime)`.")
+
+        @wraps(function)
+        async def run(state: State, runtime: Any) -> Update:
+            update = await function(state, runtime) or {}
+            if unknown := update.keys() - State.__annotations__.keys():
+                raise UsageError(f"The node {name} gave {min(unknown)!r}, which `State` lacks.")
+            if update.get("note") and between[1] == "llm":  # which would go back, without end
+                raise UsageError(f"Move the node {name} to an edge into plan, which logs notes.")
+            return {"account": f"ran {name}"} | update
+
+        return AddedNode(run, *between)
+
+    return declare
 
 
 @cache

@@ -99,7 +99,8 @@ async def _moved_to(cut: Cut, state: State, services: Services) -> Update:
 async def _room(state: State, services: Services) -> int:
     """For messages that can be masked or folded."""
     entries = services.log.path(state.head, after=state.cut["folded"])
-    standing = (e.message for e in entries if isinstance(e.message, Said) and e.message.about)
+    said = (entry.message for entry in entries if entry.kind == "said")
+    standing = (message for message in said if isinstance(message, Said) and message.about)
     fixed = tokens_in(services.preamble.text) + sum(map(tokens_of, standing))
     return max((await services.budget()).prompt - fixed, _LEAST_ROOM)
 

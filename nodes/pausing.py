@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from ..core.data import Json
 from ..core.errors import UsageError
 from ..core.messages import Call, Reply, Result
 from ..storage.log import MessageLog
@@ -55,11 +56,22 @@ class Pausing:
 
 def check_node_names(breakpoints: list[str]) -> None:
     for spec in breakpoints:
-        if ":" not in spec and spec not in (*node_names(), "error"):
+        if _names_no_node(spec):
             raise UsageError(
                 f"{spec!r} is not a breakpoint. Give a node ({', '.join(node_names())}), "
                 "tool:NAME, path:GLOB, step:N, cost:DOLLARS or error."
             )
+
+
+def without_removed_nodes(kept: Json) -> Json:
+    """A session may have kept a breakpoint at an added node whose file has gone since."""
+    if "breakpoints" not in kept:
+        return kept
+    return kept | {"breakpoints": [b for b in kept["breakpoints"] if not _names_no_node(b)]}
+
+
+def _names_no_node(spec: str) -> bool:
+    return ":" not in spec and spec not in (*node_names(), "error")
 
 
 def _is_hit(

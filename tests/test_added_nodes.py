@@ -1,6 +1,7 @@
 """Nodes that say where they go. The manual's recipe shows that their files are found."""
 
 import pytest
+from langgraph.types import interrupt
 
 from piton.core.errors import UsageError
 from piton.graph import NodeStarted
@@ -13,9 +14,9 @@ _CHECKS = [{"command": "true"}]
 
 @pytest.fixture
 def add():
-    def add(source, target, name=None):
+    def add(source, target, name=None, work=dict):
         async def run(state, runtime):
-            return {"account": f"passed {run.__name__}"}
+            return work()
 
         run.__name__ = name or f"{source}_to_{target}"
         added_nodes().append(node(between=(source, target))(run))
@@ -80,18 +81,47 @@ async def test_a_step_is_one_request_and_an_amendment_skips_no_node(on_every_edg
     assert model.last.texts("user") == ["Go.", "And this."]
 
 
-async def test_a_session_outlives_a_node_that_it_was_paused_at(add, start, open_agent, model):
-    add("execute", "plan")
+@pytest.mark.parametrize("edge", [("llm", "approve"), ("execute", "plan"), ("llm", "verify")])
+async def test_a_turn_outlives_the_node_that_it_was_paused_at(
+    add, start, open_agent, model, repo, edge
+):
+    add(*edge, "gone")
     model.respond = _appends_once
-    session = await start(mode="yolo", breakpoints=["execute_to_plan"])
-    await session.run("Go.")
+    session = await start(mode="yolo", breakpoints=["gone"])
+    assert (await session.run("Go.")).status == "paused"
     paused = await session.timeline.at()
-    await session.debugger.set_breakpoints([])
     await session.close()
     added_nodes.cache_clear()
-    session = await (await open_agent(mode="yolo")).resume(session.id)
-    await session.debugger.rewind(paused.name)
+    session = await (await open_agent()).resume(session.id)
+    for _ in range(2):
+        assert (await session.run()).response == "Done."
+        assert (repo / "log").read_text() == "once\n"
+        await session.debugger.rewind(paused.name)
+
+
+@pytest.mark.parametrize("value", ["Too late.", {"reason": "Too late."}])
+async def test_any_interrupt_stops_the_run_until_it_is_carried_on(add, start, model, value):
+    add("execute", "plan", work=lambda: interrupt(value) and {})
+    model.respond = _appends_once
+    session = await start(mode="yolo")
+    done = await session.run("Go.")
+    assert done.status == "limit"
+    assert "Too late." in done.error.message
     assert (await session.run()).response == "Done."
+    assert "ran execute_to_plan" in [row["summary"] for row in await session.timeline.history()]
+
+
+@pytest.mark.parametrize(
+    ("update", "told"), [({"note": "Hm."}, "an edge into plan"), ({"notes": "Hm."}, "'notes'")]
+)
+async def test_an_update_that_cannot_work_is_explained(add, start, update, told):
+    add("plan", "llm", work=lambda: update)
+    assert told in (await (await start()).run("Go.")).error.message
+
+
+def test_a_node_must_be_async():
+    with pytest.raises(UsageError, match="async def"):
+        node(between=("execute", "plan"))(lambda state, runtime: {})
 
 
 @pytest.mark.parametrize("edge", [("plan", "execute"), ("START", "plan"), ("lmm", "approve")])

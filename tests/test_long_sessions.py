@@ -42,6 +42,16 @@ async def test_folded_calls_leave_memory(start, model):
     assert 0 < _in_memory(Reply, "basalt") == len(model.last.results) < 15
 
 
+async def test_a_closed_session_leaves_memory(open_agent, model, repo):
+    agent = await open_agent(mode="yolo")
+    for _ in range(3):
+        model.will(*_long_outputs(repo, "marble", 1), say("Done."))
+        session = await agent.new_session()
+        await session.run("Go.")
+        await session.close()
+    assert _in_memory(Result, "marble") == 1
+
+
 async def test_the_full_screen_keeps_no_output_and_can_show_it(model, repo):
     model.will(*_long_outputs(repo, "gneiss", 12), say("Done."))
     async with opened_screen(mode="yolo") as screen:

@@ -82,7 +82,8 @@ async def back(chat: Chat, _: str) -> None:
     line = await chat.session.timeline.lineage()
     if len(line) < 2:
         raise UsageError("This is the first checkpoint.")
-    # A rewind to `execute` stops at `approve`, so going back from there must pass both.
+    # A rewind to `execute` stops at `approve`, so going back must pass both, and any node between.
+    line[:-1] = [p for p in line[:-1] if p.stage != "execute" or p.next == "execute"]
     same_place = line[-2].next == line[-1].next == "approve" and len(line) > 2
     await run_shared(chat, "rewind", line[-3 if same_place else -2].name)
 

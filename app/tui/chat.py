@@ -13,7 +13,6 @@ from rich.text import Text
 from ...core import VERSION, events
 from ...core.errors import Cancelled, PitonError, ProviderError
 from ...core.messages import Image
-from ...core.spool import Spool
 from ...graph import Agent, Session
 from ...nodes.pausing import Stride
 from .. import clipboard, drawing
@@ -49,8 +48,7 @@ class ScreenChat(Chat):
     ) -> None:
         super().__init__(agent, session, options, diagnostics)
         self.app, self.status = app, app.status
-        self.spool = Spool(agent.index.home)
-        self.conversation, self.sidebar = Conversation(app.viewer, self.spool), Sidebar(self)
+        self.conversation, self.sidebar = Conversation(app.viewer, agent.index.home), Sidebar(self)
         self.dialogue = self._dialogs = ScreenDialogue(app, self.say)
         self.speaker = ScreenSpeaker(self)
         self._tasks: set[asyncio.Task[None]] = set()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from pathlib import Path
 from typing import TypeVar
 
 from ...core import events
@@ -20,9 +21,9 @@ _SECONDS_BETWEEN_FRAMES = 0.05  # for a stream; any faster and it would slow the
 
 
 class Conversation:
-    def __init__(self, viewer: Viewer, spool: Spool) -> None:
+    def __init__(self, viewer: Viewer, home: Path) -> None:
         self.cards: list[Card] = []
-        self._viewer, self._spool = viewer, spool
+        self._viewer, self._home, self._spool = viewer, home, Spool(home)
         self._is_expanded = False
         self._running: dict[str, Card] = {}
         self._markdown = MarkdownStream()
@@ -68,6 +69,7 @@ class Conversation:
     def restore(self, messages: Sequence[Stored], diff_of: Callable[[FileChange], str]) -> None:
         self.cards, self._running, self._reply = [], {}, []
         self._viewer.replace([])
+        self._spool = Spool(self._home)  # the old one goes with its blocks
         subjects: dict[str, str] = {}
         for message in messages:
             match message:

@@ -153,6 +153,9 @@ class Debugger:
         if unfinished := await self._services.journal.restoring.get("now"):
             remove_drafts(self._services.places.root / c.path for c in unfinished.changes)
             await restoring.finish(unfinished, self._thread, self._services)
+        for now in await self._timeline.latest(1):
+            if now.is_stranded:  # LangGraph would take the turn for finished
+                await self._thread.write_checkpoint({"account": "passed a removed node"}, now.next)
         return unfinished is not None
 
     async def settle(self) -> Point:

@@ -5,7 +5,7 @@ from typing import Self
 
 from langgraph.checkpoint.base import CheckpointTuple
 
-from ...nodes.added import stage_of
+from ...nodes.added import node_names, stage_of
 from ...nodes.state import State
 
 _TRIGGER = "branch:to:"
@@ -18,6 +18,7 @@ class Point:
     next: str | None  # the node about to run
     id: str  # LangGraph's
     is_by_hand: bool  # written by a rewind or the like, not by a node
+    is_stranded: bool  # it was written for an added node that has gone, and `next` stands in
 
     @property
     def name(self) -> str:
@@ -35,15 +36,24 @@ class Point:
         state = State(
             **{key: value for key, value in values.items() if key in State.__annotations__}
         )
+        name = next(iter(triggers), None)
+        is_stranded = name not in (None, *node_names())
         return cls(
             saved.metadata.get("step", 0) + 1,
             state,
-            next(iter(triggers), None),
+            _node_for(state) if is_stranded else name,
             saved.checkpoint["id"],
             saved.metadata.get("source") == "update",
+            is_stranded,
         )
 
     @property
     def summary(self) -> str:
         is_fresh = self.state.message and not self.is_by_hand
         return f"the user said: {self.state.message[:200]}" if is_fresh else self.state.account
+
+
+def _node_for(state: State) -> str:
+    if state.message or not (state.calls or state.answered or state.checking):
+        return "plan"
+    return "approve" if state.calls else "verify"

@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import ClassVar, NamedTuple, Self
 
 from rich.text import Text
 from textual.binding import BindingType
 from textual.widget import Widget
 
+from ....core.spool import Spool
 from ....core.text import one_line
 from ....graph.debugger.point import Point
-from ....nodes.added import node_names
+from ....nodes.added import OWN_NODES, AddedNode, added_nodes
 from ... import debugging, drawing
 from ..blocks import diff_blocks, text_blocks
 from ..line import Line
@@ -65,6 +67,7 @@ class TimelineTab(Tab):
         yield from (
             Line(self._loop),
             Line(self._way_back),
+            *(Line(partial(self._added, added)) for added in added_nodes()),
             self.rows,
             Line(self._views, id="views"),
         )
@@ -76,11 +79,14 @@ class TimelineTab(Tab):
 
     async def load(self) -> int:
         session = self.chat.session
-        known = self._points if self._session == session.id else ()
+        if self._session != session.id:
+            known, self._spool = (), Spool(self.chat.agent.index.home)
+        else:
+            known = self._points
         last = known[-1]().number if known else -1
         newest = await session.timeline.latest(self.count - last + 8)
         rows = (_Row.of(point) for point in newest if point.number > last)
-        self._points, self._session = (*known, *map(self.chat.spool.put, rows)), session.id
+        self._points, self._session = (*known, *map(self._spool.put, rows)), session.id
         self.query(Line).refresh()
         return len(self._points)
 
@@ -142,10 +148,13 @@ class TimelineTab(Tab):
         )
 
     def _way_back(self, width: int) -> Text:
-        others = (node for node in node_names() if node not in _LOOP)
-        aside = Text("─", "muted").join(map(self._node, others))
+        aside = Text("─", "muted").join(self._node(node) for node in OWN_NODES if node not in _LOOP)
         dashes = self._loop(width).cell_len - aside.cell_len - 4
         return Text.assemble(("╰──", "muted"), aside, ("─" * dashes + "╯", "muted"))
+
+    def _added(self, added: AddedNode, width: int) -> Text:
+        before, after = Text(f"   {added.source} ▸", "muted"), Text(f"▸ {added.target}", "muted")
+        return Text.assemble(before, self._node(added.name), after)
 
     def _views(self, width: int) -> Text:
         names = (Text(name, "title" if name == _VIEWS[self._view] else "muted") for name in _VIEWS)
