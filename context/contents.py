@@ -8,8 +8,8 @@ from ..core.messages import Message, Preamble, Reply, Result, Said
 from ..core.text import one_line
 from ..storage.log import MessageLog
 from .budget import Budget, tokens_in, tokens_of
-from .masking import reasons_to_mask, stub_of
-from .view import Cut, entries_in_view
+from .masking import stub_of
+from .view import Cut, View
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,9 @@ def contents_of(
     )
     folded = log.path(cut["folded"], after=cut["cleared"])
     items = [Item(e.id, _gist(e.message), 0, "folded into the summary") for e in folded]
-    entries = entries_in_view(log, head, cut)
-    reasons = reasons_to_mask(entries, cut.get("masked", 0), cut.get("pressed", 0))
-    for entry in entries:
-        reason = reasons.get(entry.id)
+    view = View.of(log, head, cut)
+    for entry in view.entries:
+        reason = view.masked.get(entry.id)
         size = tokens_of(stub_of(entry) if reason else entry.message)
         parts["stubs" if reason else _part_of(entry.message)] += size
         items.append(

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from ..storage.log import Entry
 from .budget import tokens_of
 from .masking import before_the_kept, reasons_to_mask
-from .view import Cut
+from .view import View
 
 _CACHED_PRICE = 0.1
 _COMPACTION_PRICE = 0.6  # of the room: the summariser reads some, and the rest is sent anew
@@ -44,14 +44,11 @@ def at_the_window(savings: Savings, tokens: int, room: int) -> tuple[Savings, bo
     return savings, is_the_larger and savings["credit"] < price and 2 * tokens > room
 
 
-def weigh(
-    entries: Sequence[Entry], cut: Cut, savings: Savings, tokens: int, new_tokens: int
-) -> tuple[Savings, int | None]:
+def weigh(view: View, savings: Savings, tokens: int, new_tokens: int) -> tuple[Savings, int | None]:
     """The account after one more request, and the entry to mask up to if the time has come."""
-    masked, pressed = cut.get("masked", 0), cut.get("pressed", 0)
-    boundary = max(before_the_kept(entries), masked)
-    now, then = (reasons_to_mask(entries, up_to, pressed) for up_to in (masked, boundary))
-    stale, resent = _freed_and_resent(entries, now.keys(), then.keys())
+    boundary = max(before_the_kept(view.entries), view.cut.get("masked", 0))
+    then = reasons_to_mask(view.entries, boundary, view.cut.get("pressed", 0))
+    stale, resent = _freed_and_resent(view.entries, view.masked.keys(), then.keys())
 
     unmasked_cost = _CACHED_PRICE * (tokens + savings["hidden"]) + (1 - _CACHED_PRICE) * new_tokens
     credit = savings["credit"] + _CACHED_PRICE * savings["hidden"] + _RISK * unmasked_cost

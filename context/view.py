@@ -1,17 +1,15 @@
 """From the log, which is never edited, to the messages that the model is sent."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from ..core.messages import Call, Message, Reply, Result, Said, Seen, SeenFiles, Sendable
+from ..core.messages import Message, Reply, Seen, SeenFiles
 from ..storage.log import ROOT, Entry, MessageLog
 from .budget import tokens_of
-from .masking import gist_of, reasons_to_mask, stub_of
-
-_NO_RESULT = "This call has no result: it was interrupted, and may or may not have run."
+from .masking import Reason, gist_of, reasons_to_mask, stub_of
+from .repair import History
 
 
 class Cut(TypedDict):
@@ -30,27 +28,39 @@ def cut_at(entry_id: int = ROOT) -> Cut:
     return Cut(cleared=entry_id, folded=entry_id, summary=ROOT)
 
 
-def entries_in_view(log: MessageLog, head: int, cut: Cut) -> list[Entry]:
-    summary = [log[cut["summary"]]] if cut["summary"] else []
-    return summary + log.path(head, after=cut["folded"])
+@dataclass(frozen=True)
+class View:
+    """All that follows from the log, a head and a cut."""
 
+    head: int
+    cut: Cut
+    entries: list[Entry]
+    masked: dict[int, Reason]  # those of them that are sent as stubs
+    history: History
+    seen: SeenFiles  # each file that the model can still see, as it was then
 
-def messages_in_view(
-    log: MessageLog, head: int, cut: Cut, more: Iterable[Message] = ()
-) -> list[Sendable]:
-    return repaired([*_as_sent(log, head, cut), *more])
+    @classmethod
+    def of(cls, log: MessageLog, head: int, cut: Cut) -> "View":
+        entries, masked = _in_view(log, head, cut)
+        return cls(ROOT, cut, [], masked, History(), {})._plus(entries, head)
 
+    def moved_to(self, log: MessageLog, head: int, cut: Cut) -> "View":
+        """The same as `of`, but quick for a step that has only added to this one."""
+        if cut == self.cut and head >= self.head >= max(cut["folded"], cut.get("masked", 0)):
+            new = log.path(head, after=self.head)
+            if not new or new[0].parent == self.head:
+                return self._plus(new, head)
+        return View.of(log, head, cut)
 
-def files_seen(log: MessageLog, head: int, cut: Cut) -> SeenFiles:
-    """Each file that the model can still see, as it was then."""
-    seen: SeenFiles = {}
-    for entry in log.path(head, after=cut["folded"]):
-        if entry.kind == "result":
+    def _plus(self, new: list[Entry], head: int) -> "View":
+        seen, pressed = {**self.seen}, self.cut.get("pressed", 0)
+        for entry in (entry for entry in new if entry.kind == "result"):
             for path, was in gist_of(entry).seen.items():
                 seen[path] = was
-                if was and entry.id <= cut.get("pressed", 0):  # its lines are out of view
+                if was and entry.id <= pressed:  # its lines are out of view
                     seen[path] = Seen(digest=was["digest"], unread=1)
-    return seen
+        history = self.history.plus(_as_sent(new, self.masked))
+        return View(head, self.cut, self.entries + new, self.masked, history, seen)
 
 
 def tokens_in_view(log: MessageLog, head: int, cut: Cut, model: str, fixed: int) -> int:
@@ -79,52 +89,15 @@ def recut(log: MessageLog, head: int, old: Cut, new: Cut, tokens: int, fixed: in
 
 
 def _estimate(log: MessageLog, head: int, cut: Cut, fixed: int) -> int:
-    return fixed + sum(map(tokens_of, _as_sent(log, head, cut)))
+    entries, masked = _in_view(log, head, cut)
+    return fixed + sum(map(tokens_of, _as_sent(entries, masked)))
 
 
-def _as_sent(log: MessageLog, head: int, cut: Cut) -> list[Message]:
-    entries = entries_in_view(log, head, cut)
-    masked = reasons_to_mask(entries, cut.get("masked", 0), cut.get("pressed", 0))
+def _in_view(log: MessageLog, head: int, cut: Cut) -> tuple[list[Entry], dict[int, Reason]]:
+    summary = [log[cut["summary"]]] if cut["summary"] else []
+    entries = summary + log.path(head, after=cut["folded"])
+    return entries, reasons_to_mask(entries, cut.get("masked", 0), cut.get("pressed", 0))
+
+
+def _as_sent(entries: list[Entry], masked: dict[int, Reason]) -> list[Message]:
     return [stub_of(entry) if entry.id in masked else entry.message for entry in entries]
-
-
-def repaired(history: Iterable[Message]) -> list[Sendable]:
-    """A history that every server accepts, whatever went wrong while it was written.
-
-    Each call is followed at once by one result, in call order. No result stands alone, no reply
-    is blank, the user speaks first, and neither side speaks twice in a row.
-    """
-    view: list[Sendable] = []
-    results: dict[str, Result] = {}
-
-    def close_calls() -> None:
-        if view and isinstance(reply := view[-1], Reply):
-            view.extend(
-                _as_answer_to(call, results.get(call.id) or Result(_NO_RESULT, call_id=call.id))
-                for call in reply.calls
-            )
-
-    for message in history:
-        if isinstance(message, Result):
-            results.setdefault(message.call_id, message)
-        elif message.text.strip() or (isinstance(message, Reply) and message.calls):
-            close_calls()
-            results = {}
-            turn = message if isinstance(message, Said | Reply) else Said(message.text, "piton")
-            _add_turn(view, turn)
-    close_calls()
-    return view
-
-
-def _as_answer_to(call: Call, result: Result) -> Result:
-    return result if result.tool == call.tool else replace(result, tool=call.tool)
-
-
-def _add_turn(view: list[Sendable], message: Said | Reply) -> None:
-    last = view[-1] if view else None
-    if isinstance(message, Said) and isinstance(last, Said):
-        view[-1] = Said(f"{last.text}\n\n{message.text}", images=last.images + message.images)
-        return
-    if isinstance(message, Reply) and (last is None or isinstance(last, Reply)):
-        view.append(Said("Go on.", "piton"))
-    view.append(message)

@@ -4,7 +4,6 @@ import json
 
 from langgraph.runtime import Runtime
 
-from ..context.view import messages_in_view
 from ..core.errors import ProviderError
 from ..core.events import Notice
 from ..core.messages import BY_PITON, Call, Prompt, Reply, Said
@@ -42,7 +41,7 @@ async def llm(state: State, runtime: Runtime[Services]) -> Update:
     budget, attempt = await services.budget(), services.record.attempt
     prompt = Prompt(
         preamble.system,
-        messages_in_view(services.log, state.head, state.cut),
+        services.view(state.head, state.cut).history.repaired(),
         preamble.tools,
         budget.reply,
         services.settings.effort,

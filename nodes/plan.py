@@ -6,9 +6,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
 from ..context.budget import Budget
-from ..context.masking import reasons_to_mask
 from ..context.thrift import at_the_window, weigh
-from ..context.view import entries_in_view
 from ..core.errors import ProviderError
 from ..core.events import Planned
 from ..core.messages import Said
@@ -67,7 +65,6 @@ async def _next_request(state: State, services: Services, budget: Budget) -> Upd
     preamble, model = services.preamble, services.model.endpoint.name
     if state.prompt is None or state.prompt["preamble"] != preamble.digest:
         await services.journal.preambles.put(preamble.digest, preamble)
-    entries = entries_in_view(services.log, head, cut)
     tokens = services.tokens_in_view(head, cut)
 
     update: Update = {}
@@ -75,15 +72,16 @@ async def _next_request(state: State, services: Services, budget: Budget) -> Upd
     is_pressed = False
     if services.may_mask and new_tokens > 0:
         savings, is_pressed = at_the_window(state.savings, tokens, budget.prompt)
-        update["savings"], boundary = weigh(entries, cut, savings, tokens, new_tokens)
+        update["savings"], boundary = weigh(services.view(head, cut), savings, tokens, new_tokens)
         if boundary:
             cut = update["cut"] = services.recut(head, cut, {**cut, "masked": boundary})
             tokens = services.tokens_in_view(head, cut)
 
-    stubs = reasons_to_mask(entries, cut.get("masked", 0), cut.get("pressed", 0))
-    services.log.hold_only(entries, stubs)
-    whole, has_summary = len(entries) - len(stubs), bool(cut["summary"])
-    services.emit(Planned(tokens, budget.prompt, budget.window, whole, len(stubs), has_summary))
+    view = services.view(head, cut)
+    services.log.hold_only(view.entries, view.masked)
+    stubs = len(view.masked)
+    whole, has_summary = len(view.entries) - stubs, bool(cut["summary"])
+    services.emit(Planned(tokens, budget.prompt, budget.window, whole, stubs, has_summary))
     masked = ", after masking old results" if "cut" in update else ""
     return update | {
         "prompt": PromptPlan(model=model, preamble=preamble.digest, tokens=tokens),

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Self
 
 from ..context.standing import live_pins
-from ..context.view import files_seen
 from ..core.briefs import Brief
 from ..core.data import Json
 from ..core.errors import PitonError, ToolError
@@ -101,7 +100,7 @@ class Reviewer:
     def __init__(self, state: State, services: Services, output_bytes: int) -> None:
         self.head, self.directory = state.head, state.directory
         self.output_bytes = output_bytes
-        self.files = Files(services.places, lambda: files_seen(services.log, self.head, state.cut))
+        self.files = Files(services.places, lambda: services.view(self.head, state.cut).seen)
         self._services, self._cleared = services, state.cut["cleared"]
 
     @classmethod

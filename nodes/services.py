@@ -11,7 +11,7 @@ from langgraph.store.base import PutOp
 
 from ..context.budget import Budget, tokens_in
 from ..context.memory import Memories
-from ..context.view import Cut, recut, tokens_in_view
+from ..context.view import Cut, View, recut, tokens_in_view
 from ..core.briefs import Brief
 from ..core.configuration import Configuration
 from ..core.errors import ProviderError
@@ -87,6 +87,7 @@ class Services:
         # Under a LangGraph server: stores the answers that its client resumes a run with.
         self.on_resume: Callable[[object], Awaitable[None]] | None = None
         self.last_not_covered: str | None = None  # why snapshots fail, so as to say it only once
+        self._view = View.of(self.log, self.state.head, self.state.cut)
         self._snapshot_timer: threading.Timer | None = None
 
     @property
@@ -222,6 +223,10 @@ class Services:
 
     async def budget(self) -> Budget:
         return await self.models.budget(self.settings.max_tokens)
+
+    def view(self, head: int, cut: Cut) -> View:
+        view = self._view = self._view.moved_to(self.log, head, cut)  # tools ask from threads
+        return view
 
     def tokens_in_view(self, head: int, cut: Cut) -> int:
         fixed = tokens_in(self.preamble.text)

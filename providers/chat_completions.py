@@ -6,6 +6,7 @@ import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from ..core.data import Json
@@ -57,10 +58,13 @@ class ChatCompletionsModel(HttpModel):
 
     def reply_as(self, reply: Reply) -> Json:
         wire = plain_reply(reply)
-        has_thought = any(field in wire for field in _THOUGHT_FIELDS)
-        if reply.calls and not has_thought and _WANTS_REASONING_BACK.search(self.endpoint.model):
+        if self._wants_reasoning_back and reply.calls and wire.keys().isdisjoint(_THOUGHT_FIELDS):
             wire["reasoning_content"] = "(not recorded)"
         return wire
+
+    @cached_property
+    def _wants_reasoning_back(self) -> bool:
+        return bool(_WANTS_REASONING_BACK.search(self.endpoint.model))
 
     async def stream(self, body: Json, session: str) -> AsyncGenerator[Piece]:
         events = self.events("/chat/completions", body, self.own_headers(session))

@@ -12,6 +12,7 @@ from ..core.spool import Spool
 from .shelf import Shelf
 
 ROOT = 0
+_SUMMED_AT_ONCE = 100  # entries
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class MessageLog:
         self._shelf, self._spool = shelf, spool
         self._entries: dict[int, Entry] = {}
         self._in_use: set[Entry] = set()
+        self._totals = [Usage()]  # of the first 0 entries, the first 100, and so on
         self.newest = ROOT
 
     async def load(self) -> None:
@@ -111,6 +113,14 @@ class MessageLog:
 
     def between(self, after: int, last: int) -> list[Entry]:
         return [self._entries[id] for id in range(after + 1, last + 1) if id in self._entries]
+
+    def usage_up_to(self, last: int) -> Usage:
+        """On any branch. The full screen asks several times a second."""
+        whole, rest = divmod(last, _SUMMED_AT_ONCE)
+        for done in range(len(self._totals) - 1, whole):
+            entries = self.between(done * _SUMMED_AT_ONCE, (done + 1) * _SUMMED_AT_ONCE)
+            self._totals.append(self._totals[-1] + usage_in(entries))
+        return self._totals[whole] + usage_in(self.between(last - rest, last))
 
     def _add(self, parent: int, message: Message) -> Row:
         self.newest += 1

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from piton.context.view import repaired
+from piton.context.repair import History
 from piton.core.messages import Call, Reply, Result, Said, Summary
 from piton.graph import NodeStarted
 from support.machine import write_files
@@ -71,7 +71,9 @@ _messages = st.one_of(
 
 @given(st.lists(_messages, max_size=14))
 def test_any_history_is_repaired_into_a_valid_one(history):
-    view = repaired(history)
+    view = History().plus(history).repaired()
+    for at in range(len(history)):
+        assert History().plus(history[:at]).plus(history[at:]).repaired() == view
     waiting, previous = [], None
     for message in view:
         if isinstance(message, Result):
@@ -84,7 +86,7 @@ def test_any_history_is_repaired_into_a_valid_one(history):
             assert message.text.strip() or waiting
         previous = type(message)
     assert not waiting
-    assert repaired(view) == view
+    assert History().plus(view).repaired() == view
 
     def words(messages):
         return sum(m.text.count("words") for m in messages)

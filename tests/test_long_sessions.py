@@ -1,10 +1,14 @@
 """What has left the model's view leaves memory too, and is still there when it is wanted."""
 
 import gc
+import random
 
+from piton.context.view import View
 from piton.core.events import ToolEnded
 from piton.core.messages import Reply, Result
 from piton.core.spool import Spool
+from piton.storage.log import usage_in
+from support.machine import write_files
 from support.screen import opened_screen
 from support.script import bash, call, say
 
@@ -68,3 +72,25 @@ def test_the_spool_shows_no_file_and_loses_nothing_if_it_cannot_write(tmp_path):
         readers = [*map(Spool(folder).put, values)]
         assert [read() for read in readers] == values
         assert not list(tmp_path.iterdir())
+
+
+async def test_a_view_that_was_moved_is_the_same_as_a_new_one(start, model, repo):
+    write_files(repo, {f"{n}.txt": f"words of {n}\n" * 200 for n in range(8)})
+    rng = random.Random(1)
+    script = [call("read", path=f"{rng.randrange(8)}.txt", offset=n) for n in range(1, 70)]
+    turns = iter([*script[:50], say("Done."), *script[50:], say("Done.")])
+    model.respond = lambda request: next(turns) if request.tools else say("Notes.")
+    session = await start(mode="yolo", context_window=16_000)
+    await session.run("Go.")
+    await session.debugger.rewind("step:30")
+    await session.run()
+
+    log, points = session.timeline.journal.log, await session.timeline.points()
+    places = [(point.state.head, point.state.cut) for point in points]
+    assert any(cut.get("masked") for _, cut in places)
+    view = View.of(log, *places[0])
+    for place in places + rng.sample(places, 200):
+        view = view.moved_to(log, *place)
+        assert view == View.of(log, *place)
+    for last in rng.sample(range(log.newest), 30):
+        assert log.usage_up_to(last) == usage_in(log.between(0, last))

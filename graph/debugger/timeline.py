@@ -12,15 +12,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from ...context.view import messages_in_view
+from ...context.view import View
 from ...core.data import Json
 from ...core.errors import UsageError
-from ...core.messages import FileChange, Message, Reply, Result, Said, Sendable
+from ...core.messages import FileChange, Message, Reply, Result, Said
 from ...nodes.state import State
 from ...providers.plain_chat import plain_messages, plain_tools
 from ...storage.database import thread_of
 from ...storage.journal import Journal
-from ...storage.log import Entry, Row, changes_in, usage_in
+from ...storage.log import Entry, Row, changes_in
 from ...storage.sessions import SessionIndex
 from ...workspace.diff import unified_diff
 from ...workspace.secrets import holds_secrets
@@ -108,9 +108,7 @@ class Timeline:
         state, earlier = asdict(point.state), await self.before(point)
         was = earlier.state if earlier else State()
         added = log.path(point.state.head, after=was.head)[-20:]
-        so_far = log.between(
-            0, max(point.state.head, point.state.files, point.state.cut["summary"])
-        )
+        newest = max(point.state.head, point.state.files, point.state.cut["summary"])
         return {
             "checkpoint": point.name,
             "step": point.state.step,
@@ -127,7 +125,7 @@ class Timeline:
                 for call in point.state.calls
             ],
             "plan": {**(point.state.prompt or {}), **point.state.cut},
-            "usage": asdict(usage_in(so_far)),
+            "usage": asdict(log.usage_up_to(newest)),
         }
 
     async def prompt(self, reference: str | None = None) -> Json:
@@ -138,7 +136,7 @@ class Timeline:
             replies = [e for e in log.path(head, after=state.cut["folded"]) if e.kind == "reply"]
             head = replies[-1].parent if replies else head
         waiting = [Said(state.message), Said(state.note)] if point.stage in ("plan", "llm") else []
-        messages: list[Sendable] = messages_in_view(log, head, state.cut, waiting)
+        messages = View.of(log, head, state.cut).history.plus(waiting).repaired()
         preambles = await self.journal.preambles.by_key()
         digest = state.prompt["preamble"] if state.prompt else min(preambles, default="")
         preamble = preambles.get(digest)
