@@ -11,12 +11,12 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
-from unittest.mock import patch
 
 from rig import project, seconds_of, table
 
@@ -95,40 +95,74 @@ def megabytes_in_use():
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
 
 
-def long_run(front_end, turns, **variables):
-    """The overhead of each step, and the megabytes at steps 200 and 2,000."""
-    megabytes = []
-    with project() as model, patch.dict(os.environ, variables):
-        source_files(500)
-        write_files(Path(), {"large": "Words of explanation, at some length.\n" * 1000})
+class Pacer:
+    """A new session that takes turns with a long one, since the machine's speed drifts."""
 
-        def sample(step):
-            megabytes.extend([megabytes_in_use()] if step in (200, 2000) else [])
+    STEPS = 60
 
-        return run(model, turns, front_end, sample), " to ".join(f"{n:.0f}" for n in megabytes)
+    def __init__(self, front_end):
+        self._may_go, self._has_gone = threading.Semaphore(0), threading.Semaphore(0)
+        self.gaps = ThreadPoolExecutor().submit(self._run, front_end)
+        self._has_gone.acquire()
+
+    def step(self):
+        self._may_go.release()
+        self._has_gone.acquire()
+
+    def _run(self, front_end):
+        def wait(step):
+            self._has_gone.release()
+            self._may_go.acquire()
+
+        with project() as model:
+            source_files(500)
+            gaps = run(model, work(self.STEPS - 1), front_end, wait)
+        self._has_gone.release()
+        return gaps
 
 
 def steps():
-    def row(front_end):
-        gaps, megabytes = long_run(front_end, work(2000))
-        early, late = median(gaps[10:60]), median(gaps[-200:])
-        return front_end, f"{early:.0f}", f"{late:.0f}", f"{late / early:.2f}", megabytes
+    starts = (1200, 2000)  # at the first, the window is nearly full
 
-    table(["", "Step 20, ms", "Step 2,000", "Ratio", "MB"], map(row, FRONT_ENDS))
+    def row(front_end):
+        pacers = {}
+
+        def take_turns(step):
+            if step in starts:
+                pacers[step] = Pacer(front_end)
+            if pacers and step < max(pacers) + Pacer.STEPS:
+                pacers[max(pacers)].step()
+
+        with project() as model:
+            source_files(500)
+            gaps = run(model, work(starts[-1] + Pacer.STEPS), front_end, take_turns)
+        early = (median(pacers[start].gaps.result()[10:]) for start in starts)
+        late = (median(gaps[start + 10 : start + Pacer.STEPS - 2]) for start in starts)
+        return front_end, *(f"{a / b:.2f}" for a, b in zip(late, early, strict=True))
+
+    table(["Over step 20", *(f"Step {start:,}" for start in starts)], map(row, FRONT_ENDS))
 
 
 def memory():
-    """In a window that is full by step 200, so that the requests do not grow."""
     large = [
         turn if n % 10 == 0 else call("read", path="large", offset=n % 10)
         for n, turn in enumerate(work(2000))
     ]
 
-    def row(front_end):
-        runs = (long_run(front_end, t, PITON_CONTEXT_WINDOW="32000") for t in (work(2000), large))
-        return front_end, *(megabytes for _, megabytes in runs)
+    def growth(front_end, turns):
+        megabytes = []
+        with project() as model:
+            source_files(500)
+            write_files(Path(), {"large": "Words of explanation, at some length.\n" * 1000})
 
-    table(["MB, step 200 to 2,000", "Small results", "Large results"], map(row, FRONT_ENDS))
+            def sample(step):
+                megabytes.extend([megabytes_in_use()] if step in (200, 2000) else [])
+
+            run(model, turns, front_end, sample)
+        return " to ".join(f"{each:.0f}" for each in megabytes)
+
+    rows = ((name, growth(name, work(2000)), growth(name, large)) for name in FRONT_ENDS)
+    table(["MB, step 200 to 2,000", "Results of 4 KB", "Of 16 KB"], rows)
 
 
 def tool_calls(times):

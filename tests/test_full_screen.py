@@ -469,6 +469,8 @@ async def test_a_selection_has_no_breaks_that_the_width_made(open_screen, model)
     await screen.is_idle()
     await asyncio.sleep(0.1)
     assert command in screen.app.viewer.get_selection(SELECT_ALL)[0].split("\n")
+    await screen.drag("--flag-2 ", " --flag-15")
+    assert screen.app.screen.get_selected_text().split() == command.split()[3:16]
 
 
 async def test_leaving(open_screen):

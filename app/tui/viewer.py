@@ -60,6 +60,7 @@ class Viewer(Widget):
         self._follows = follows
         self._top: Place | None = None if follows else (0, 0)  # None keeps the end in sight
         self._rows: list[tuple[Place, Strip]] = []
+        self._is_painting = False
 
     @property
     def is_at_end(self) -> bool:
@@ -86,7 +87,11 @@ class Viewer(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._rows = list(islice(self._forward(self._top or self._top_at_end()), self.size.height))
-        return super().render_lines(crop)
+        self._is_painting = True
+        try:
+            return super().render_lines(crop)
+        finally:
+            self._is_painting = False
 
     def render_line(self, y: int) -> Strip:
         width = self.size.width
@@ -96,7 +101,9 @@ class Viewer(Widget):
         number = index * _LINES_PER_BLOCK + line
         if self.text_selection and (span := self.text_selection.get_span(number)):
             strip = self._highlighted(strip, *span)
-        strip = strip.apply_offsets(0, number).adjust_cell_length(width - 1)
+        # Offsets are for finding what is under the mouse. Each makes a style that Textual caches.
+        strip = strip if self._is_painting else strip.apply_offsets(0, number)
+        strip = strip.adjust_cell_length(width - 1)
         return Strip([*strip, self._thumb(y)]).apply_style(self.rich_style)
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:

@@ -60,10 +60,17 @@ class Screen:
         self.app.post_message(events.Paste(text))
         await self._in_context(self.pilot.pause())
 
-    async def click(self, text):
+    def _place_of(self, text):
         rows = self.text().split("\n")
-        y = next(y for y, row in enumerate(rows) if text in row)
-        await self._in_context(self.pilot.click(offset=(rows[y].index(text), y)))
+        return next((row.index(text), y) for y, row in enumerate(rows) if text in row)
+
+    async def click(self, text):
+        await self._in_context(self.pilot.click(offset=self._place_of(text)))
+
+    async def drag(self, start, end):
+        await self._in_context(self.pilot.mouse_down(offset=self._place_of(start)))
+        await self._in_context(self.pilot.hover(offset=self._place_of(end)))
+        await self._in_context(self.pilot.mouse_up(offset=self._place_of(end)))
 
     async def answer(self, letter):
         """As a person would, having read the question."""
