@@ -5,6 +5,7 @@ import json
 import os
 import resource
 import subprocess
+import tempfile
 
 import pytest
 from hypothesis import given
@@ -334,6 +335,17 @@ def test_a_diff_of_distant_changes_in_a_long_file_is_small():
         "@@ -9,6 +9,7 @@",
         "@@ -4988,7 +4989,6 @@",
     ]
+
+
+@pytest.mark.parametrize("changed", [(0, 2999), (1, 2998), (10, 2900)])
+def test_a_long_diff_applies_even_with_no_temporary_folder(repo, monkeypatch, changed):
+    before = "\n".join(f"line {number}" for number in range(3000))
+    after = "\n".join("new\nnew" if n in changed else f"line {n}" for n in range(3000))
+    monkeypatch.setattr(tempfile, "tempdir", str(repo / "missing"))
+    diff = unified_diff("f", before.encode(), after.encode())
+    write_files(repo, {"f": before})
+    subprocess.run(["git", "apply"], input=diff, text=True, check=True)
+    assert (repo / "f").read_text() == after
 
 
 async def test_what_was_cut_or_deleted_is_not_written_over_unseen(results_of, repo):

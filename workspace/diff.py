@@ -56,7 +56,10 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     if min(len(old), len(new)) <= _MOST_LINES_FOR_DIFFLIB:
         lines = list(difflib.unified_diff(old, new, n=_CONTEXT))[2:]
     else:
-        lines = _compared_by_git(old, new)
+        try:
+            lines = _compared_by_git(old, new)
+        except OSError:  # a full temporary folder must not stop an edit, or the screen
+            lines = _as_one_hunk(old, new)
     for line in lines:
         if line.startswith("@@"):
             ranges = line.split(" @@")[0]
@@ -76,6 +79,16 @@ def _compared_by_git(old: list[str], new: list[str]) -> list[str]:
             capture_output=True,
         ).stdout.decode(errors="replace")
     return list(dropwhile(lambda line: not line.startswith("@@"), lines_of(output)))
+
+
+def _as_one_hunk(old: list[str], new: list[str]) -> list[str]:
+    """Right, but not the shortest."""
+    start = min(_common_length(old, new), _CONTEXT)
+    end = min(_common_length(old[::-1], new[::-1]), _CONTEXT)
+    old_end, new_end = len(old) - end, len(new) - end
+    parts = (old[:start], old[start:old_end], new[start:new_end], old[old_end:])
+    body = (mark + line for mark, part in zip(" -+ ", parts, strict=True) for line in part)
+    return [f"@@ -1,{len(old)} +1,{len(new)} @@\n", *body]
 
 
 def _common_length(old: list[str], new: list[str]) -> int:
