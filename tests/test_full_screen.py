@@ -16,6 +16,8 @@ from textual import events
 from textual.selection import SELECT_ALL
 
 from piton.app import drafts
+from piton.app.launch import full_screen_app
+from piton.app.options import Options
 from piton.app.themes import PALETTES, rich_theme
 from piton.core.choices import Theme
 from support.machine import PITON, write_files
@@ -500,3 +502,20 @@ def test_every_theme_is_legible(name):
         assert min(_contrast(accent, ground) for accent in accents) >= 3
     styles = rich_theme(name).styles
     assert not [key for key in styles if key.startswith("markdown.") and styles[key].dim]
+
+
+def test_a_fault_in_the_screen_is_handed_on_and_prints_no_variable(repo, capfd):
+    app = full_screen_app(Options(headless=False, continues=False), None, "catppuccin")
+
+    def faulty():
+        key = "sk-" + "secret"
+        raise LookupError(len(key))
+
+    async def once_it_is_open(pilot):
+        while not app.chat:
+            await asyncio.sleep(0.02)
+        app.viewer.call_later(faulty)
+
+    app.run(headless=True, auto_pilot=once_it_is_open)
+    assert "sk-secret" not in "".join(capfd.readouterr())
+    assert isinstance(app.failure, LookupError)

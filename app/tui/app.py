@@ -67,7 +67,7 @@ class PitonApp(App[int], inherit_bindings=False):
         self.status, self.viewer, self.prompt = Status(), Viewer(follows=True), Prompt(drafts)
         self.chat: ScreenChat | None = None
         self.leaving = asyncio.Event()
-        self.failure: Exception | None = None  # that kept the session from opening
+        self.failure: Exception | None = None  # that ended the screen, to be told after it
         self._opening, self._first_task = opening, task
         self._early: list[Draft] = []  # sent while the engine was loading
         self._held_keys: list[events.Event] | None = None  # typed while a dialog was opening
@@ -281,6 +281,11 @@ class PitonApp(App[int], inherit_bindings=False):
             await chat.close_session()
         finally:
             await chat.stop()
+
+    def _fatal_error(self) -> None:
+        """Textual's own prints a traceback with every local variable, and so perhaps a key."""
+        self.failure = self._exception
+        self.panic()
 
     def _show_sidebar(self, is_wanted: bool | None) -> None:
         self._is_sidebar_wanted = is_wanted
