@@ -21,8 +21,10 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=300
 )
 settings.load_profile("seeded")
-# A shell starts a background job with Ctrl-C ignored, and Piton would inherit that.
+# A background job starts with Ctrl-C ignored, and one under nohup with hang-ups. Piton would
+# inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 _OWN_PREFIXES = (
     "PITON_",
