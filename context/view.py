@@ -42,7 +42,7 @@ class View:
     @classmethod
     def of(cls, log: MessageLog, head: int, cut: Cut) -> "View":
         entries, masked = _in_view(log, head, cut)
-        return cls(ROOT, cut, [], masked, History(), {})._plus(entries, head)
+        return cls(ROOT, cut.copy(), [], masked, History(), {})._plus(entries, head)
 
     def moved_to(self, log: MessageLog, head: int, cut: Cut) -> "View":
         """The same as `of`, but quick for a step that has only added to this one."""

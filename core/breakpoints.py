@@ -2,6 +2,7 @@
 
 import re
 
+OWN_NODES = ("plan", "llm", "approve", "execute", "compact", "verify")
 _FORMS = re.compile(r"\w+|tool:\S+|path:.+|step:[1-9]\d{0,8}|cost:(\d++\.?\d*|\.\d+)")
 
 
@@ -13,3 +14,7 @@ def checked_breakpoint(text: str) -> str:
             "path:GLOB, step:N, cost:DOLLARS or error."
         )
     return text
+
+
+def needs_an_added_node(text: str) -> bool:
+    return ":" not in text and text not in (*OWN_NODES, "error")

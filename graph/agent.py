@@ -82,10 +82,6 @@ class Agent:
             raise UsageError("Use the agent inside `async with Agent() as agent`.")
         return self._index
 
-    def configuration_of(self, session: Session) -> Configuration:
-        """Where the settings of a session that this agent opened come from."""
-        return self._opened[root_of(session.id)][0].configuration
-
     async def sessions(self, *, everywhere: bool = False) -> list[SessionRecord]:
         """Newest first."""
         return await self.index.all(None if everywhere else workspace_root(self._directory))

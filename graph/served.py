@@ -38,6 +38,7 @@ from ..workspace.places import existing_folder, workspace_root
 from .agent import Agent
 from .answering import yes_to
 from .feed import Feed
+from .splicing import last_on_edge
 from .thread import why_stopped
 from .wiring import Graph, Node, build_graph, observed
 
@@ -85,6 +86,8 @@ class _Run:
         services.pausing = Pausing(cost_before=services.record.spent)
 
     def serving(self, node: Node) -> Node:
+        last = last_on_edge("verify", "END")
+
         @wraps(node)
         async def served(state: State, runtime: Runtime[Any]) -> Update:
             try:
@@ -101,7 +104,7 @@ class _Run:
             except Exception:
                 self._services.record.status = "error"
                 raise
-            if node.__name__ == "verify" and update["answered"]:
+            if node.__name__ == last and update.get("answered", state.answered):
                 await self._leave("done", ())
             return update
 

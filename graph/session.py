@@ -9,7 +9,7 @@ from typing import Any
 
 from ..context.thrift import no_savings
 from ..context.view import cut_at
-from ..core.configuration import Scope
+from ..core.configuration import Configuration, Scope
 from ..core.data import Json
 from ..core.errors import UsageError
 from ..core.events import Done, Event, Notice, Question
@@ -97,9 +97,9 @@ class Session:
         return self._services.places.home
 
     @property
-    def project_folder(self) -> Path:
-        """What Piton keeps for this workspace, under `home`."""
-        return self._services.configuration.project.folder
+    def configuration(self) -> Configuration:
+        """Where its settings come from."""
+        return self._services.configuration
 
     @property
     def outputs(self) -> Path:

@@ -4,8 +4,9 @@ from typing import Any
 
 from langgraph.graph import END, StateGraph
 
+from ..core.breakpoints import OWN_NODES
 from ..core.errors import UsageError
-from ..nodes.added import OWN_NODES, AddedNode, added_nodes
+from ..nodes.added import AddedNode, added_nodes
 
 
 def splice(graph: StateGraph[Any, Any, Any, Any], added: AddedNode, run: Any) -> None:

@@ -6,11 +6,11 @@ from functools import cache, wraps
 from inspect import iscoroutinefunction, signature
 from typing import Any
 
+from ..core.breakpoints import OWN_NODES
 from ..core.discovery import modules_beside
 from ..core.errors import UsageError
 from .state import State, Update
 
-OWN_NODES = ("plan", "llm", "approve", "execute", "compact", "verify")
 _Function = Callable[[State, Any], Awaitable[Update]]
 
 
@@ -26,7 +26,7 @@ class AddedNode:
 
 
 def node(*, between: tuple[str, str]) -> Callable[[_Function], AddedNode]:
-    """The two ends of an edge that `piton graph` shows. The function gives the node its name."""
+    """The two ends of an edge in graph/wiring.py. The function gives the node its name."""
 
     def declare(function: _Function) -> AddedNode:
         name = function.__name__

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from ..core.breakpoints import OWN_NODES, needs_an_added_node
+from ..core.configuration import Configuration
 from ..core.data import Json
 from ..core.errors import UsageError
 from ..core.messages import Call, Reply, Result
 from ..storage.log import MessageLog
 from ..workspace.globs import rule_matcher
 from ..workspace.places import Places
-from .added import OWN_NODES, node_names
+from .added import node_names
 from .state import State
 
 Stride = Literal["node", "step"]
@@ -54,11 +56,12 @@ class Pausing:
         return None
 
 
-def check_node_names(breakpoints: list[str]) -> None:
-    for spec in breakpoints:
-        if _names_no_node(spec):
+def check_node_names(configuration: Configuration) -> None:
+    for layer in configuration.layers(configuration.kept):
+        for spec in filter(_names_no_node, map(str.strip, layer.values.get("breakpoints", ()))):
+            where = "" if layer.source == "session" else f"{layer.source}: breakpoints: "
             raise UsageError(
-                f"{spec!r} is not a breakpoint. Give a node ({', '.join(node_names())}), "
+                f"{where}{spec!r} is not a breakpoint. Give a node ({', '.join(node_names())}), "
                 "tool:NAME, path:GLOB, step:N, cost:DOLLARS or error."
             )
 
@@ -71,7 +74,7 @@ def without_removed_nodes(kept: Json) -> Json:
 
 
 def _names_no_node(spec: str) -> bool:
-    return ":" not in spec and spec not in (*node_names(), "error")
+    return needs_an_added_node(spec) and spec not in node_names()
 
 
 def _is_hit(

@@ -144,7 +144,7 @@ class Services:
     async def settle(self) -> None:
         """Bring the model, the places and the jail in line with the settings."""
         settings, configuration = self.settings, self.configuration
-        check_node_names(settings.breakpoints)
+        check_node_names(configuration)
         await self.models.settle(settings, configuration.environment)
         self.places = self._places_for(settings)
         self.survey = Survey(self.places)

@@ -1,11 +1,14 @@
 """Nodes that say where they go. The manual's recipe shows that their files are found."""
 
 import pytest
-from langgraph.types import interrupt
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command, interrupt
 
 from piton.core.errors import UsageError
 from piton.graph import NodeStarted
 from piton.graph.drawing import as_text
+from piton.graph.served import _Run
+from piton.graph.wiring import build_graph
 from piton.nodes.added import added_nodes, node
 from support.script import bash, say
 
@@ -137,3 +140,34 @@ def test_a_name_that_is_taken_is_refused(add, name):
     add("approve", "execute", name)
     with pytest.raises(UsageError, match=f"Two nodes are named {name}"):
         as_text()
+
+
+@pytest.mark.parametrize("command", [["doctor"], ["config"], ["-p", "Go."]])
+def test_a_misspelt_node_in_a_settings_file_is_traced_to_it(piton, home, command):
+    (home / "config.toml").write_text('breakpoints = ["exeucte"]')
+    ran = piton(*command)
+    assert ran.returncode
+    assert "config.toml: breakpoints: 'exeucte'" in " ".join((ran.stdout + ran.stderr).split())
+
+
+async def test_a_node_may_change_the_cut_in_place(start, model, repo, add):
+    async def mask(state, runtime):
+        state.cut["masked"] = state.head - 2  # the result before the last
+        return {"cut": state.cut}
+
+    added_nodes().append(node(between=("execute", "plan"))(mask))
+    (repo / "long").write_text("some words\n" * 100)
+    model.will(*(bash(f"cat long # {n}") for n in range(3)), say("Done."))
+    await (await start(mode="yolo")).run("Go.")
+    assert model.last.text.count("hidden: recall") == 2
+
+
+async def test_a_served_run_is_done_when_its_last_node_is(add, open_agent, model):
+    add("verify", "END", work=lambda: interrupt("Sign off.") and {})
+    model.will(say("Done."))
+    agent, saver = await open_agent(), InMemorySaver()
+    opened = await agent.open_served("abcdef")
+    for given, status in ({"message": "Go."}, "limit"), (Command(resume=True), "done"):
+        graph = build_graph(saver, _Run(*opened).serving, context=None)
+        await graph.ainvoke(given, {"configurable": {"thread_id": "abcdef"}})
+        assert (await agent.index.get("abcdef")).status == status

@@ -109,10 +109,9 @@ async def test_the_override_beats_what_a_session_kept_while_it_stands(open_agent
         assert session.settings.mode == mode
 
 
-async def test_reloading_finds_a_new_key_and_trusts_nothing_new(open_agent, home, repo):
+async def test_reloading_finds_a_new_key_and_trusts_nothing_new(start, home, repo):
     write_files(repo, {".piton/config.toml": "retries = 1"})
-    agent = await open_agent(trust_project=True)
-    configuration = agent.configuration_of(await agent.new_session())
+    configuration = (await start(trust_project=True)).configuration
     (home / ".env").write_text("NEW_KEY=1")
     write_files(repo, {".piton/config.toml": "permissions.allow = ['bash']"})
     configuration.reload()

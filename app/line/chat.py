@@ -44,7 +44,8 @@ class LineChat(Chat):
             label=self.label,
             commands=lambda: {name: c.help for name, c in commands_of(self).items()},
         )
-        self._drafts, self._draft = Drafts(session.home, session.project_folder), Draft()
+        self._drafts = Drafts(session.home, session.configuration.project.folder)
+        self._draft = Draft()
         self._is_plain, self._is_leaving = options.plain, False
 
     async def run(self, task: str | None) -> int:
@@ -94,7 +95,7 @@ class LineChat(Chat):
 
         if not sys.stdin.isatty():
             raise UsageError("/voice needs a terminal.")
-        configuration = self.agent.configuration_of(self.session)
+        configuration = self.session.configuration
         speaker = LineSpeaker(self.say, plain=self._is_plain)
         self._draft.text += await self.cancellable(dictated(configuration, speaker))
         self._prompts.forget_typed_keys()  # a second Enter would send it unread

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ...core.breakpoints import needs_an_added_node
 from ...core.configuration import Configuration
 from ...core.data import Json
 from ...core.home import piton_home
@@ -13,6 +14,11 @@ def configuration_at(
 ) -> Configuration:
     """As a new session there would have it."""
     root = workspace_root(existing_folder(cwd))
-    return Configuration(
+    configuration = Configuration(
         home=piton_home(), root=root, trust_project=trust_project, kept={}, given=given or {}
     )
+    if any(map(needs_an_added_node, configuration.settings.breakpoints)):
+        from ...nodes.pausing import check_node_names  # slow, since it loads every node
+
+        check_node_names(configuration)
+    return configuration

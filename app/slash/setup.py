@@ -9,7 +9,7 @@ async def auth(chat: Chat, _: str) -> None:
     from ..setup.wizard import set_up
 
     async def choose_and_switch() -> Printed:
-        configuration = chat.agent.configuration_of(chat.session)
+        configuration = chat.session.configuration
         configuration.reload()
         await chat.session.switch_model((await set_up(configuration, chat.dialogue)).name)
         return None, f"This session now uses {chat.session.model}."
@@ -20,7 +20,7 @@ async def auth(chat: Chat, _: str) -> None:
 @command("config")
 async def config(chat: Chat, _: str) -> None:
     """Show each setting, and where it came from."""
-    configuration = chat.agent.configuration_of(chat.session)
+    configuration = chat.session.configuration
     chat.table([s.row() for s in (*settings_shown(configuration), *keys_shown(configuration))])
     for notice in configuration.notices():
         chat.say(notice)

@@ -19,7 +19,7 @@ def _status(chat: Chat) -> list[tuple[str, str]]:
     from ..voice.recorder import Recorder
     from ..voice.transcriber import Transcriber
 
-    configuration = chat.agent.configuration_of(chat.session)
+    configuration = chat.session.configuration
     voice = configuration.settings.voice
     return [
         ("Recorder", _or_why_not(lambda: Recorder().path)),

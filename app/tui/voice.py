@@ -31,7 +31,7 @@ class ScreenSpeaker:
         self._task, self._is_stopped = asyncio.current_task(), False
         self._app.prompt.instead_of_sending = self._stop  # until the draft is whole
         try:
-            configuration = self._chat.agent.configuration_of(self._chat.session)
+            configuration = self._chat.session.configuration
             self._app.prompt.insert_words(await dictated(configuration, self))
         finally:
             self._task = self._app.prompt.instead_of_sending = None

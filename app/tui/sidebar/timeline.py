@@ -9,10 +9,11 @@ from rich.text import Text
 from textual.binding import BindingType
 from textual.widget import Widget
 
+from ....core.breakpoints import OWN_NODES
 from ....core.spool import Spool
 from ....core.text import one_line
 from ....graph.debugger.point import Point
-from ....nodes.added import OWN_NODES, AddedNode, added_nodes
+from ....nodes.added import AddedNode, added_nodes
 from ... import debugging, drawing
 from ..blocks import diff_blocks, text_blocks
 from ..line import Line
